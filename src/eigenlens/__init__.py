@@ -4,10 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from eigenlens.data.source import Source
     from eigenlens.errors import AccuracyWarning, EigenlensError, InputError, TooLargeError
     from eigenlens.estimators.pca import PCA
+    from eigenlens.estimators.storage import load, save
     from eigenlens.estimators.truncated_svd import TruncatedSVD
     from eigenlens.linalg.certificate import Certificate
+    from eigenlens.readers.files import read
 
 __all__ = [
     "PCA",
@@ -15,8 +18,12 @@ __all__ = [
     "Certificate",
     "EigenlensError",
     "InputError",
+    "Source",
     "TooLargeError",
     "TruncatedSVD",
+    "load",
+    "read",
+    "save",
 ]
 
 # Names load on first use: scikit-learn takes longer to import than most commands take to run.
@@ -24,6 +31,10 @@ _HOMES = {
     "PCA": "estimators.pca",
     "TruncatedSVD": "estimators.truncated_svd",
     "Certificate": "linalg.certificate",
+    "Source": "data.source",
+    "read": "readers.files",
+    "save": "estimators.storage",
+    "load": "estimators.storage",
 }
 
 

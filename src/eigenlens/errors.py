@@ -1,5 +1,8 @@
 """The errors and warnings that eigenlens raises."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class EigenlensError(Exception):
     """Base of every error whose message names a cause and a way out."""
@@ -19,3 +22,12 @@ class TooLargeError(EigenlensError, MemoryError):
 
 class AccuracyWarning(UserWarning):
     """No route that fits in memory met the tolerance; the certificate says how far off it is."""
+
+
+@contextmanager
+def blaming(file: object) -> Iterator[None]:
+    """Begin the message of any error of ours with the file that it concerns."""
+    try:
+        yield
+    except EigenlensError as error:
+        raise type(error)(f"{file}: {error}") from error.__cause__

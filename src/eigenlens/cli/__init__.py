@@ -1,11 +1,17 @@
 """The `eigenlens` command."""
 
+import io
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from cyclopts import App
+from cyclopts import App, CycloptsError, Parameter
 
+from eigenlens.cli.apply import reconstruct, transform
 from eigenlens.cli.fit import fit
 from eigenlens.cli.terminal import printable
 from eigenlens.errors import EigenlensError
@@ -13,21 +19,51 @@ from eigenlens.errors import EigenlensError
 app = App(
     name="eigenlens",
     help="Principal component analysis: fast, exact by default, and certified.",
+    default_parameter=Parameter(negative=""),
     result_action="return_value",
+    exit_on_error=False,
+    print_error=False,
 )
-app.command(fit)
+app.command(fit, sort_key=1)
+app.command(transform, sort_key=2)
+app.command(reconstruct, sort_key=3)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A failure is one message and a status other than 0."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(arguments)
+        with _terminating_cleanly(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            app(arguments)
+            sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Exit flushes it again.
         return 1
+    except CycloptsError as error:
+        _say(f"{error} See --help.")
+        return 2
     except (EigenlensError, OSError, MemoryError) as error:
-        print(f"eigenlens: {printable(str(error))}", file=sys.stderr)
+        _say(str(error) or "There is not enough memory.")
         return 1
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _say(message: str) -> None:
+    print(f"eigenlens: {printable(message)}", file=sys.stderr)
+
+
+@contextmanager
+def _terminating_cleanly() -> Iterator[None]:
+    """Unwind on SIGTERM as on Ctrl-C, so that no half-written draft is left behind."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

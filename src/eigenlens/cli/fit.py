@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -9,90 +10,151 @@ from typing import Annotated
 import numpy as np
 from cyclopts import Parameter
 
-from eigenlens.cli.terminal import printable, variance_table
+from eigenlens.cli import outputs, terminal
+from eigenlens.cli.arguments import DETECT, Reading, Stream
+from eigenlens.cli.progress import working
 from eigenlens.data.containers import as_rows
+from eigenlens.data.profile import Profile
+from eigenlens.data.source import Source
 from eigenlens.data.standardize import Scaling
-from eigenlens.errors import EigenlensError
-from eigenlens.methods.pca import Fit, fit_pca
+from eigenlens.errors import InputError, blaming
+from eigenlens.methods.model import Model
+from eigenlens.methods.pca import fit_pca
 from eigenlens.methods.settings import Keep, Settings
-from eigenlens.readers.files import read
-from eigenlens.readers.source import Source
+from eigenlens.modelfile import Saved, write_model
+from eigenlens.readers.files import read_request, title
+from eigenlens.readers.options import Request
+
+Count = int | float | str | None
 
 
 def fit(
-    data: Path,
+    data: Stream,
     /,
     *,
     components: Annotated[str, Parameter(name=["--components", "-k"])] = "0.95",
-    scale: bool | None = None,
-    key: str | None = None,
-    as_json: Annotated[bool, Parameter(name="--json", negative="")] = False,
+    scale: Annotated[bool | None, Parameter(negative="--no-scale")] = None,
+    model: Path | None = None,
+    scores: Stream | None = None,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    reading: Reading = DETECT,
 ) -> None:
-    """Find the principal components of a file, and print their variances.
+    """Find the principal components of a file, and explain them.
 
     Parameters
     ----------
     data
-        A .csv, .npy or .npz file with one row for each observation.
+        A table, an array, a sparse matrix, or a folder or zip of images; - for standard input.
     components
         How many to keep: a count, a share of variance between 0 and 1, "mle" or "all".
     scale
-        Standardise the columns. By default a table is standardised and an array is not.
-    key
-        The array to read from an .npz file that holds several.
+        Standardise the columns. By default a table is standardised and other data is not.
+    model
+        Save the model to this file, such as model.npz.
+    scores
+        Write each row's scores to this .csv, .tsv, .parquet or .npy file; - for standard output.
     as_json
         Print one JSON object instead of the summary.
     """
-    try:
-        source = read(data, key)
-        rows = as_rows(source.values)
-        scaling = Scaling(scale=source.is_table if scale is None else scale)
-        result = fit_pca(rows, Keep.of(_n_components(components), rows.profile), Settings(scaling))
-    except EigenlensError as error:
-        raise type(error)(f"{data}: {error}") from error
+    count = _count(components)
+    if as_json and outputs.is_stream(scores):
+        raise InputError("--json and --scores - cannot share standard output. Name a scores file.")
+    outputs.check_outputs([data], scores, model)
+    with working(f"Reading {title(data)}"):
+        source = read_request(data, Request(reading))
+    scale = source.is_table if scale is None else scale
+    with blaming(title(data)), working("Fitting"):
+        rows = as_rows(source)
+        keep = _keep(count, rows.profile)
+        fitted = Model.of(fit_pca(rows, keep, Settings(Scaling(scale=scale))), source)
+        projected = None if scores is None else fitted.subspace.project(rows)
+
+    wrote = []
+    with working("Writing"), ExitStack() as files:  # Both are written before either appears.
+        if model is not None:
+            saved = Saved("PCA", {"n_components": count, "scale": scale}, fitted)
+            write_model(files.enter_context(outputs.opened(model)), saved)
+            wrote.append(f"Wrote the model to {model}")
+        if scores is not None and projected is not None:
+            names = outputs.score_names(projected.shape[1])
+            result = outputs.Result(projected, names, source.labels, projected)
+            outputs.write_result(files.enter_context(outputs.opened(scores)), scores, result)
+            wrote += [outputs.written(scores, "scores", result)] * (not outputs.is_stream(scores))
     if as_json:
-        json.dump(_record(source, result), sys.stdout, default=np.ndarray.tolist)
-        print()
+        print(json.dumps(_record(source, fitted), default=np.ndarray.tolist))
     else:
-        print(_summary(data, source, result))
+        summary = _summary(data, source, fitted, count, wrote)
+        print(summary, file=sys.stderr if outputs.is_stream(scores) else sys.stdout)
 
 
-def _n_components(text: str) -> int | float | str | None:
-    for number in (int, float):
-        try:
-            return number(text)
-        except ValueError:
-            continue
-    return None if text.lower() == "all" else text.lower()
+def _count(text: str) -> Count:
+    """What -k stands for, as `n_components`."""
+    word = text.strip().lower()
+    if word in ("all", "mle"):
+        return None if word == "all" else word
+    if word.isdecimal() and int(word) > 0:
+        return int(word)
+    try:
+        share = float(word.removesuffix("%").replace(",", ".")) / (100 if "%" in word else 1)
+    except ValueError:
+        share = 0
+    if not 0 < share < 1:
+        raise InputError(
+            '-k must be a count such as 3, a share of variance such as 0.95, "mle" or "all", '
+            f'not "{text}".'
+        )
+    return share
 
 
-def _record(source: Source, result: Fit) -> dict[str, object]:
-    subspace, profile = result.subspace, result.data.rows.profile
+def _keep(count: Count, profile: Profile) -> Keep:
+    rows, columns = profile.n_rows, profile.n_columns
+    if rows < 2:
+        raise InputError("It has only one row of data, and a variance takes at least two.")
+    if isinstance(count, int) and count > min(rows, columns):
+        raise InputError(
+            f"-k {count} is more than {rows:,} rows of {columns:,} variables can give. "
+            f"Ask for at most {min(rows, columns):,}."
+        )
+    return Keep.of(count, profile)
+
+
+def _record(source: Source, model: Model) -> dict[str, object]:
     return {
-        "n_samples": profile.n_rows,
-        "n_features": profile.n_columns,
-        "n_components": len(subspace.axes),
-        "columns": subspace.names or [f"x{index}" for index in range(profile.n_columns)],
-        "set_aside": source.set_aside,
-        "scaled": subspace.scale is not None,
-        "mean": subspace.mean,
-        "scale": subspace.scale,
-        "explained_variance": subspace.variances,
-        "explained_variance_ratio": subspace.shares,
-        "components": list(subspace.axes),
-        "certificate": asdict(result.certificate),
+        "n_samples": model.n_samples,
+        "n_features": model.components.shape[1],
+        "n_components": len(model.components),
+        "columns": terminal.variable_names(model),
+        "set_aside": model.labels,
+        "item_shape": model.item_shape,
+        "notes": source.notes,
+        "scaled": model.scale is not None,
+        "mean": model.mean,
+        "scale": model.scale,
+        "explained_variance": model.explained_variance,
+        "explained_variance_ratio": model.explained_variance_ratio,
+        "components": model.components,
+        "certificate": asdict(model.certificate),
     }
 
 
-def _summary(path: Path, source: Source, result: Fit) -> str:
-    subspace, profile = result.subspace, result.data.rows.profile
-    lines = [f"{path}: {profile.n_rows:,} rows, {profile.n_columns:,} numeric columns"]
-    if source.set_aside:
-        lines.append("Set aside: " + ", ".join(name or "(unnamed)" for name in source.set_aside))
-    lines.append(
+def _summary(path: Path, source: Source, model: Model, count: Count, wrote: list[str]) -> str:
+    scaling = (
         "Columns were centred but not standardised (--scale standardises them)."
-        if subspace.scale is None
+        if model.scale is None
         else "Columns were standardised (--no-scale keeps their units)."
     )
-    heading = "\n".join(map(printable, lines))
-    return f"{heading}\n\n{variance_table(subspace)}\n\nCertificate: {result.certificate}"
+    kept = len(model.components)
+    share = f"{model.explained_variance_ratio.sum():.1%} of the variance"
+    reason = (
+        f", the fewest to pass {100 * count:g}% (-k changes this)"
+        if isinstance(count, float)
+        else ""
+    )
+    paragraphs = [
+        [*terminal.what_was_read(path, source), scaling],
+        [f"{kept:,} component{' holds' if kept == 1 else 's hold'} {share}{reason}."],
+        terminal.variance_table(model),
+        terminal.leading_variables(model),
+        [f"Certificate: {model.certificate}", *wrote],
+    ]
+    return "\n\n".join(map(terminal.paragraph, paragraphs))

@@ -1,6 +1,16 @@
 """Output for a person to read."""
 
-from eigenlens.methods.subspace import Subspace
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from eigenlens.arrays import Array
+from eigenlens.data.source import Source
+from eigenlens.methods.model import Model
+from eigenlens.readers.files import title
+
+_MOST_COMPONENTS, _MOST_VARIABLES, _LONGEST_NAME = 20, 4, 28
 
 
 def printable(text: str) -> str:
@@ -8,10 +18,46 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def variance_table(subspace: Subspace) -> str:
+def paragraph(lines: Iterable[str]) -> str:
+    return "\n".join(map(printable, lines))
+
+
+def what_was_read(path: Path, source: Source) -> list[str]:
+    rows, columns = source.shape
+    sparse = "" if isinstance(source.values, np.ndarray) else ", sparse"
+    size = f"{rows:,} row{'s' * (rows != 1)}, {columns:,} variable{'s' * (columns != 1)}{sparse}"
+    return [f"{title(path)}: {size}", *source.notes]
+
+
+def variance_table(model: Model) -> list[str]:
     """Each component's variance, its share of the total, and the share so far."""
-    lines = [f"{'Component':<9}{'Variance':>14}{'Share':>9}{'Cumulative':>12}"]
-    shares = subspace.shares
-    for number, row in enumerate(zip(subspace.variances, shares, shares.cumsum(), strict=True), 1):
-        lines.append("PC{:<7}{:>14.6g}{:>9.2%}{:>12.2%}".format(number, *row))
-    return "\n".join(lines)
+    shares = model.explained_variance_ratio
+    rows = zip(model.explained_variance, shares, shares.cumsum(), strict=True)
+    lines = ["PC{:<7}{:>14.6g}{:>9.2%}{:>12.2%}".format(i, *row) for i, row in enumerate(rows, 1)]
+    if len(lines) > _MOST_COMPONENTS + 2:
+        lines[_MOST_COMPONENTS:-1] = ["... (--json lists them all)"]
+    return [f"{'Component':<9}{'Variance':>14}{'Share':>9}{'Cumulative':>12}", *lines]
+
+
+def leading_variables(model: Model) -> list[str]:
+    """For each component, the variables with at least half the weight of the heaviest."""
+    lines = ["Leading variables (weight in the component)"]
+    for number, axis in enumerate(model.components[:_MOST_COMPONENTS], 1):
+        sizes: Array = np.abs(axis)
+        heavy = np.flatnonzero(sizes >= sizes.max() / 2)
+        order = heavy[np.argsort(-sizes[heavy], kind="stable")[:_MOST_VARIABLES]]
+        named = ", ".join(f"{_name(model, int(index))} {axis[index]:+.2f}" for index in order)
+        more = f" and {len(heavy) - len(order):,} more" * (len(heavy) > len(order))
+        lines.append(f"PC{number:<3} {named}{more}")
+    return lines
+
+
+def variable_names(model: Model) -> list[str]:
+    return list(model.columns or (f"x{index}" for index in range(model.components.shape[1])))
+
+
+def _name(model: Model, index: int) -> str:
+    if model.item_shape is not None:
+        return str([int(at) for at in np.unravel_index(index, model.item_shape)])
+    name = f"x{index}" if model.columns is None else model.columns[index]
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."

@@ -11,15 +11,20 @@ from eigenlens.arrays import DOUBLE, Array
 from eigenlens.data.faults import missing_values
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import ResidentRows, Rows
+from eigenlens.data.source import Source
 from eigenlens.errors import InputError, InputTypeError
 
 
 def as_rows(data: Any, weights: Any = None, columns: Sequence[str] | None = None) -> Rows:
-    """Wrap an array, a sparse matrix or a dataframe, without reading or copying an array.
+    """Wrap an array, a sparse matrix, a dataframe or a `Source`, without copying an array.
 
-    A dataframe's columns are put in the order of `columns`, where that is given.
+    Named columns are put in the order of `columns`, where that is given.
     """
-    names = resolution = None
+    names = resolution = places = None
+    if type(data) is Source:
+        source = data.arranged(columns)
+        data, names, resolution = source.values, source.columns, source.resolutions
+        places = source.places
     sparse = on_disk = False
     if type(data) is not np.ndarray:
         on_disk = isinstance(data, np.memmap)
@@ -43,6 +48,7 @@ def as_rows(data: Any, weights: Any = None, columns: Sequence[str] | None = None
         on_disk,
         names,
         resolution,
+        places,
     )
     if type(data) is not np.ndarray and isinstance(data, np.ma.MaskedArray):
         _check_mask(np.ma.getmaskarray(data), profile)

@@ -12,10 +12,12 @@ from eigenlens.errors import InputError
 
 def missing_values(profile: Profile, column: int, count: int, row: int, kind: str) -> InputError:
     """The error for `count` gaps in a column, the first of them in `row`."""
+    found = f"{profile.column(column)} has {count:,} missing value{'s' * (count != 1)}"
+    if profile.places is not None:
+        return InputError(f"{found}, the first in {profile.row(row)}. Drop or fill those rows.")
     return InputError(
-        f"{profile.column(column)} has {count:,} missing value{'s' * (count != 1)} ({kind}), the "
-        f"first at row index {row}. Drop or fill those rows, or use ProbabilisticPCA, which fits "
-        "around gaps."
+        f"{found} ({kind}), the first at {profile.row(row)}. Drop or fill those rows, or use "
+        "ProbabilisticPCA, which fits around gaps."
     )
 
 
@@ -29,8 +31,8 @@ def raise_for_nonfinite(rows: Rows) -> NoReturn:
         if len(gaps := np.flatnonzero(np.isnan(values))):
             raise missing_values(profile, column, len(gaps), int(gaps[0]), "NaN")
         raise InputError(
-            f"{profile.column(column)} holds infinity, first at row index "
-            f"{int(np.argmax(np.isinf(values)))}. Drop or replace such values."
+            f"{profile.column(column)} holds infinity, first at "
+            f"{profile.row(int(np.argmax(np.isinf(values))))}. Drop or replace such values."
         )
     column = int(np.argmax(largest))
     raise InputError(

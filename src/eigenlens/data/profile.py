@@ -26,6 +26,8 @@ class Profile:
     names: tuple[str, ...] | None = None
     resolutions: Array | None = None
     """Each column's rounding unit, where the columns came in different dtypes."""
+    places: Array | None = None
+    """Each row's number in its table file, or the name of the column that it was."""
 
     @property
     def resolution(self) -> Array | float:
@@ -35,6 +37,13 @@ class Profile:
     def column(self, index: int) -> str:
         """How a message refers to a column."""
         return f"Column {index}" if self.names is None else f'Column "{self.names[index]}"'
+
+    def row(self, index: int) -> str:
+        """How a message refers to a row."""
+        if self.places is None:
+            return f"row index {index}"
+        place = self.places[index]
+        return f'observation "{place}"' if isinstance(place, str) else f"row {place}"
 
     @property
     def exact_in_single(self) -> bool:

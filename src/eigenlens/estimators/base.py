@@ -10,12 +10,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from eigenlens.arrays import Array, result_dtype
+from eigenlens.arrays import Array
 from eigenlens.data.containers import as_rows
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
 from eigenlens.estimators import parameters
+from eigenlens.methods.model import Model
 from eigenlens.methods.pca import Fit, fit_pca
 from eigenlens.methods.plan import Route, plan
 from eigenlens.methods.settings import SOLVERS, Keep, Settings
@@ -31,10 +32,6 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     @abstractmethod
     def _settings(self) -> Settings:
         """The checked parameters."""
-
-    @abstractmethod
-    def _store(self, fit: Fit) -> None:
-        """Set the fitted attributes that are particular to this estimator."""
 
     @abstractmethod
     def _subspace(self) -> Subspace:
@@ -89,21 +86,49 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def _fit(self, X: Any, sample_weight: Any) -> Rows:
         settings = self._settings()
         rows = as_rows(X, sample_weight)
-        profile = rows.profile
-        fit = fit_pca(rows, Keep.of(self.n_components, profile), settings)
-        self._store(fit)
-        subspace = fit.subspace
-        self.components_ = subspace.axes.astype(result_dtype(profile.dtype), copy=False)
-        self.singular_values_ = np.sqrt(subspace.variances * fit.data.divisor)
-        self.scale_ = subspace.scale
-        self.certificate_ = fit.certificate
-        self.n_components_ = len(subspace.axes)
-        self.n_samples_, self.n_features_in_ = profile.n_rows, profile.n_columns
-        if profile.names is not None:
-            self.feature_names_in_ = np.array(profile.names, dtype=object)
+        fit = fit_pca(rows, Keep.of(self.n_components, rows.profile), settings)
+        self._adopt(self._model_of(fit, X))
+        return rows
+
+    def _model_of(self, fit: Fit, X: Any) -> Model:
+        return Model.of(fit, X)
+
+    def _adopt(self, model: Model) -> None:
+        """Set the fitted attributes."""
+        self.components_ = model.components
+        self.explained_variance_ = model.explained_variance
+        self.explained_variance_ratio_ = model.explained_variance_ratio
+        self.singular_values_ = model.singular_values
+        self.scale_ = model.scale
+        self.certificate_ = model.certificate
+        self.n_components_, self.n_features_in_ = model.components.shape
+        self.n_samples_ = model.n_samples
+        self.item_shape_ = model.item_shape
+        self._labels = model.labels
+        if model.columns is not None:
+            self.feature_names_in_ = np.array(model.columns, dtype=object)
         elif "feature_names_in_" in vars(self):
             del self.feature_names_in_
-        return rows
+
+    def _model(self) -> Model:
+        """The fitted attributes, as `_adopt` takes them."""
+        self._require_fitted()
+        subspace, fitted = self._subspace(), vars(self)
+        names = fitted.get("feature_names_in_")
+        return Model(
+            self.components_,
+            self.explained_variance_,
+            self.explained_variance_ratio_,
+            self.singular_values_,
+            subspace.mean,
+            subspace.scale,
+            fitted.get("noise_variance_", 0.0),
+            self.n_samples_,
+            self.certificate_,
+            None if names is None else tuple(names),
+            self._labels,
+            self.item_shape_,
+        )
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the components of X, which is never modified.

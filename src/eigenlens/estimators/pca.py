@@ -8,7 +8,7 @@ from eigenlens.arrays import Array
 from eigenlens.estimators import parameters
 from eigenlens.estimators.base import SubspaceEstimator
 from eigenlens.methods import gaussian
-from eigenlens.methods.pca import Fit
+from eigenlens.methods.model import Model
 from eigenlens.methods.settings import Settings
 from eigenlens.methods.subspace import Subspace
 
@@ -59,6 +59,8 @@ class PCA(SubspaceEstimator):
     scale_ : ndarray of shape (n_features,), or None without ``scale``
     noise_variance_ : float
         The discarded variance divided by ``n_features - n_components``.
+    item_shape_ : tuple of int, or None
+        The shape of one row, such as an image's, if the data came from `read` with one.
     certificate_ : Certificate
         The route taken, and the accuracy reached.
     n_components_, n_samples_, n_features_in_ : int
@@ -112,12 +114,10 @@ class PCA(SubspaceEstimator):
     def _whitens(self) -> bool:
         return self.whiten
 
-    def _store(self, fit: Fit) -> None:
-        subspace = fit.subspace
-        self.mean_ = subspace.mean
-        self.explained_variance_ = subspace.variances
-        self.explained_variance_ratio_ = subspace.shares
-        self.noise_variance_ = subspace.noise_variance
+    def _adopt(self, model: Model) -> None:
+        super()._adopt(model)
+        self.mean_ = model.mean
+        self.noise_variance_ = model.noise_variance
 
     def _subspace(self) -> Subspace:
         self._require_fitted()

@@ -1,8 +1,10 @@
 """The TruncatedSVD estimator."""
 
+from dataclasses import replace
 from typing import Any
 
 from eigenlens.estimators.base import SubspaceEstimator
+from eigenlens.methods.model import Model
 from eigenlens.methods.pca import Fit
 from eigenlens.methods.scores import score_variances
 from eigenlens.methods.settings import Settings
@@ -74,9 +76,12 @@ class TruncatedSVD(SubspaceEstimator):
     def _settings(self) -> Settings:
         return self._checked(centre=False, solver="algorithm", steps="n_iter")
 
-    def _store(self, fit: Fit) -> None:
-        self.explained_variance_, total = score_variances(fit)
-        self.explained_variance_ratio_ = self.explained_variance_ / (total or 1.0)
+    def _model_of(self, fit: Fit, X: Any) -> Model:
+        variances, total = score_variances(fit)
+        shares = variances / (total or 1.0)
+        return replace(
+            Model.of(fit, X), explained_variance=variances, explained_variance_ratio=shares
+        )
 
     def _subspace(self) -> Subspace:
         return Subspace(None, self.scale_, self.components_, self.explained_variance_, 0.0)

@@ -1,24 +1,145 @@
-"""Choosing a reader by a file's suffix."""
+"""Choosing a reader. Each is imported on use, with the library that it needs."""
 
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 
-from eigenlens.errors import InputError
-from eigenlens.readers.source import Source
+from eigenlens.data.source import Source
+from eigenlens.errors import InputError, blaming
+from eigenlens.readers.listing import folder_files
+from eigenlens.readers.options import Options, Request
+
+STANDARD_STREAM = "-"
+PARQUET = (".parquet", ".pq", ".parq")
+_READERS = {
+    ".xlsx": "excel.read_excel",
+    ".xlsm": "excel.read_excel",
+    ".npy": "numpy_files.read_numpy",
+    ".npz": "numpy_files.read_numpy",
+    ".mtx": "matrix_market.read_matrix_market",
+    ".mtx.gz": "matrix_market.read_matrix_market",
+    ".h5ad": "stores.read_hdf5",
+    ".h5": "stores.read_hdf5",
+    ".hdf5": "stores.read_hdf5",
+    ".zip": "images.read_zip",
+}
+_FOREIGN = (
+    *(".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".feather", ".arrow", ".mat"),
+    *(".rds", ".rdata", ".sav", ".dta", ".pkl", ".pickle", ".joblib", ".pdf", ".png", ".jpg"),
+    *(".bz2", ".xz", ".zst", ".tar", ".tar.gz", ".tgz"),
+)
 
 
-def read(path: Path, key: str | None = None) -> Source:
-    """The data in a .csv, .npy or .npz file. `key` picks an array from the last of these."""
-    suffix = path.suffix.lower()
-    if not path.is_file():
-        raise InputError("There is no such file.")
-    if key is not None and suffix != ".npz":
-        raise InputError("--key picks an array from an .npz file, and this is not one.")
-    if suffix == ".csv":
-        from eigenlens.readers.tables import read_csv
+def read(
+    path: str | os.PathLike[str],
+    *,
+    columns: str | Sequence[str] = (),
+    label: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    transpose: bool = False,
+    feature_axis: int | None = None,
+    sheet: str | int | None = None,
+    key: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    first_row: int | None = None,
+    last_row: int | None = None,
+) -> Source:
+    """Read a table, an array, a sparse matrix or a set of images.
 
-        return read_csv(path)
-    if suffix in (".npy", ".npz"):
-        from eigenlens.readers.numpy_files import read_numpy
+    Each parameter is the command line's option of the same name, by which messages call it.
+    Whatever is not given is detected, and stated in the result's ``notes``.
 
-        return read_numpy(path, key)
-    raise InputError("Only .csv, .npy and .npz files can be read. Save the data as one of those.")
+    Parameters
+    ----------
+    path : str or path
+        Delimited or space-aligned text (also gzipped; ``"-"`` for standard input), .xlsx,
+        Parquet (a file or a folder), .npy, .npz, .mtx, .h5ad, Zarr, or a folder or zip of images.
+    columns, label, exclude : str or sequence of str, optional
+        A table's columns to analyse, to carry along unanalysed, and to leave out: names,
+        numbers from 1, or ``"first:last"``.
+    transpose : bool, default False
+        The variables are in the rows.
+    feature_axis : int, optional
+        The axis of an array that holds the variables. The others become rows.
+    sheet : str or int, optional
+        A worksheet's name, or its number from 1.
+    key : str, optional
+        The array to read from an .npz, .h5ad or Zarr file.
+    separator, decimal, encoding : str, optional
+        The character between fields, the decimal mark, and the text's encoding.
+    header_row, first_row, last_row : int, optional
+        The rows, from 1, of the column names (0 for none) and of the first and last data.
+
+    Returns
+    -------
+    Source
+
+    Examples
+    --------
+    >>> import eigenlens
+    >>> eigenlens.read("examples/penguins.csv", exclude="body_mass_g").columns
+    ('bill_length_mm', 'bill_depth_mm', 'flipper_length_mm')
+    """
+    options = Options(
+        _names(columns), _names(label), _names(exclude), transpose, feature_axis,
+        None if sheet is None else str(sheet), key, separator, decimal, encoding,
+        header_row, first_row, last_row,
+    )  # fmt: skip
+    return read_request(Path(path), Request(options))
+
+
+def _names(names: str | Sequence[str]) -> tuple[str, ...]:
+    return (str(names),) if isinstance(names, str | int) else tuple(map(str, names))
+
+
+def title(path: Path) -> str:
+    """How a message refers to an input."""
+    return "standard input" if str(path) == STANDARD_STREAM else str(path)
+
+
+def is_zarr(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ("zarr.json", ".zarray", ".zgroup"))
+
+
+def read_request(path: Path, request: Request) -> Source:
+    """`read`, with what a model knows of the table. Errors begin with the file's name."""
+    with blaming(title(path)):
+        if str(path) == STANDARD_STREAM:
+            return _call("text.read_text", sys.stdin.buffer, None, request)
+        if path.is_dir():
+            return _read_folder(path, request)
+        if not path.exists():
+            raise InputError("There is no such file.")
+        name = path.name.lower()
+        if name.endswith(PARQUET):
+            return _call("parquet.read_parquet", path.parent, [path], request)
+        for suffix, reader in _READERS.items():
+            if name.endswith(suffix):
+                return _call(reader, path, request)
+        if name.endswith(_FOREIGN):
+            raise InputError(
+                f"{path.suffix} files cannot be read. Save the data as CSV, .xlsx, Parquet or "
+                ".npy, or name a folder of images."
+            )
+        with path.open("rb") as file:
+            return _call("text.read_text", file, path.stat().st_size, request)
+
+
+def _read_folder(folder: Path, request: Request) -> Source:
+    if is_zarr(folder):
+        return _call("stores.read_zarr", folder, request)
+    names = folder_files(folder)
+    if parts := [folder / name for name in names if name.lower().endswith(PARQUET)]:
+        return _call("parquet.read_parquet", folder, parts, request)
+    return _call("images.read_images", names, lambda name: (folder / name).open("rb"), request)
+
+
+def _call(reader: str, *arguments: object) -> Source:
+    module, function = reader.split(".")
+    source: Source = getattr(import_module(f"eigenlens.readers.{module}"), function)(*arguments)
+    return source

@@ -1,104 +1,213 @@
-"""A clean CSV file: UTF-8, commas between fields, a point for decimals, and one header line."""
+"""From a table's cells to its variables and labels."""
 
-import math
-import re
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import polars as pl
 
 from eigenlens import memory
+from eigenlens.arrays import DOUBLE, SINGLE, Array, epsilon
+from eigenlens.data.names import distinct, listed, quoted
+from eigenlens.data.source import Source
 from eigenlens.errors import InputError
-from eigenlens.readers.source import Source
-
-_MISSING = ["", "na", "n/a", "nan", "null"]
-_ID_NAMES = ("", "id", "index", "unnamed: 0")
-_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
-# Digits among separators, signs and units: meant as a number, whether or not it parses as one.
-_NUMERAL = r"^[\p{Sc}\s(+−'-]*\d[\d\s.,']*([eE][+-]?\d+)?[\p{Sc}\s%)-]*$"
-_CLEAN = "Save it as UTF-8 with commas between fields, a point for decimals and one header line."
+from eigenlens.parallel import even_spans, spread, threads_for
+from eigenlens.readers import margins
+from eigenlens.readers.cells import Cells
+from eigenlens.readers.numerals import Numerals
+from eigenlens.readers.options import Request
+from eigenlens.readers.roles import Role, chosen_roles, is_id_name, numeric_role
 
 
-def read_csv(path: Path) -> Source:
-    """The numeric columns. Text and id columns are set aside, and empty ones dropped."""
-    memory.require(8 * path.stat().st_size, "Reading it", "Save the numbers as an .npy file.")
-    _check_first_line(path)
-    try:
-        table = pl.read_csv(path, infer_schema=False, glob=False)
-    except pl.exceptions.PolarsError as error:
+def table_source(cells: Cells, request: Request) -> Source:
+    """Decide what each row and column is, and parse the numbers."""
+    options = request.options
+    rows, notes = margins.filled_rows(cells.frame), list[str]()
+    if not len(rows):
+        raise InputError("It has a header but no rows of data.")
+    if options.last_row is None and (count := margins.footnotes(cells.frame, rows)):
+        notes.append(f"Skipped: the footnotes from row {rows[-count] + cells.first_row} on")
+        rows = rows[:-count]
+    table = _Table(cells, rows)
+    roles = table.roles(request)
+
+    variables = [at for at, role in enumerate(roles) if role is Role.VARIABLE]
+    if not variables:
         raise InputError(
-            f"It cannot be read as CSV ({str(error).splitlines()[0]}). {_CLEAN}"
-        ) from error
-    columns = [column.str.strip_chars().fill_null("") for column in table]
-    filled = pl.select(pl.any_horizontal(column != "" for column in columns)).to_series()
-    if not filled.any():
-        raise InputError("It has no rows of data.")
-    row_numbers = filled.arg_true() + 2
-
-    numeric, set_aside = [], []
-    for column in columns:
-        cells = column.filter(filled)
-        if (cells == "").all():
-            continue
-        numbers = None if cells.name.strip().lower() in _ID_NAMES else _numbers(cells, row_numbers)
-        if numbers is None:
-            set_aside.append(cells.name)
-        else:
-            numeric.append(numbers)
-    if not numeric:
-        raise InputError(f"No column holds numbers; the first is {table.columns[0]!r}. {_CLEAN}")
-    if (
-        pl.Series([column.name.split("_duplicated_")[0] for column in numeric])
-        .str.contains(_NUMERAL)
-        .all()
-    ):
-        raise InputError(
-            "The first line holds numbers, so it could be data or a header. "
-            "Start the file with a line of column names that are not numbers."
+            f"No column of numbers is left to analyse among {listed(table.names)}. Check "
+            "--separator and --header-row, or name the variables with --columns."
         )
-    last = [table[name][row_numbers[-1] - 2] or "" for name in set_aside]
-    if any(label.strip(" :").lower() in _SUMMARIES for label in last) and any(
-        map(_ends_in_summary, numeric)
-    ):
-        raise InputError(f"Row {row_numbers[-1]} summarises the rows above it. Delete that row.")
-    return Source(pl.DataFrame(numeric), is_table=True, set_aside=tuple(set_aside))
+    values, mark = table.numbers(variables, options.decimal)
+    notes += ["Read with decimal commas"] * (mark == ",")
+    labels = pl.DataFrame([table.label(at) for at, role in enumerate(roles) if role.carried])
+    places = table.places
+    if options.last_row is None and margins.totals(values, labels, places):
+        notes.append(f"Skipped: the totals in row {places[-1]}")
+        values, labels, places = values[:-1], labels.head(-1), places[:-1]
+    source = Source(
+        values,
+        None if cells.names is None else tuple(table.names[at] for at in variables),
+        labels if labels.width else None,
+        is_table=True,
+        notes=(*notes, *table.report(roles)),
+        places=places,
+        resolutions=table.resolutions(variables),
+    )
+    return _transposed(source) if options.transpose else source
 
 
-def _ends_in_summary(column: pl.Series) -> bool:
-    """Whether the last value is the sum or the mean of the others, to two or three digits."""
-    total, last = float(column[:-1].sum()), column[-1]
-    return any(math.isclose(last, total / n, rel_tol=0.01) for n in (1, max(len(column) - 1, 1)))
+class _Table:
+    """The columns of the rows that hold data."""
 
-
-def _check_first_line(path: Path) -> None:
-    """Name what keeps the first line from being a header of comma-separated names."""
-    with path.open("rb") as file:
-        line = re.sub(rb'"[^"]*"', b"name", file.readline(2**16)).strip(b"\r\n")
-    if b"\r" in line:
-        raise InputError(f"Its lines end in a bare carriage return. {_CLEAN}")
-    for separator, name in ((b";", "semicolons"), (b"\t", "tabs"), (b"|", "bars")):
-        if line.count(separator) > line.count(b","):
-            raise InputError(f"Its fields are separated by {name}. {_CLEAN}")
-    names = line.split(b",")
-    if len(names) > 2 and not any(names[1:]):
-        raise InputError(f"Its first line is a title or is empty, not column names. {_CLEAN}")
-
-
-def _numbers(cells: pl.Series, row_numbers: pl.Series) -> pl.Series | None:
-    """A column as numbers, or None if it is text. If most cells are numbers, all must be."""
-    numbers = cells.cast(pl.Float64, strict=False)
-    bad = ~numbers.is_finite().fill_null(False)
-    if not bad.any():
-        return numbers
-    missing = cells.str.to_lowercase().is_in(_MISSING)
-    if 2 * ((~bad | cells.str.contains(_NUMERAL)) & ~missing).sum() < (~missing).sum():
-        return None
-    if (stray := bad & ~missing).any():
-        at = stray.arg_true()[0]
-        raise InputError(
-            f'Column "{cells.name}" holds {cells[at]!r} in row {row_numbers[at]}, which is not a '
-            "plain, finite number such as 1234.5. Correct it, or drop the column."
+    def __init__(self, cells: Cells, rows: Array) -> None:
+        self.cells = cells
+        self.places = rows + cells.first_row
+        frame = cells.frame
+        frame = frame.head(len(rows)) if rows[-1] == len(rows) - 1 else frame[rows]
+        self.columns = frame.get_columns()
+        self.dtypes = frame.dtypes
+        self.header = [*(cells.names or ()), *[""] * frame.width][: frame.width]
+        self.empty = [
+            column.null_count() == len(rows)
+            or (dtype == pl.String and margins.is_blank(column[:1])[0]
+                and margins.is_blank(column).all())
+            for column, dtype in zip(self.columns, self.dtypes, strict=True)
+        ]  # fmt: skip
+        self.first = self.empty.index(False)
+        names = [name or f"column {index + 1}" for index, name in enumerate(self.header)]
+        if cells.names is not None and not self.header[self.first] and "id" not in names:
+            names[self.first] = "id"
+        self.names = distinct(names)
+        texts = [at for at, dtype in enumerate(self.dtypes) if dtype == pl.String]
+        self.text_index = {at: index for index, at in enumerate(texts)}
+        memory.require(
+            len(rows) * (8 * frame.width + 32 * len(texts)),
+            "Parsing its numbers",
+            "Save them as an .npy file, which is mapped instead.",
         )
-    raise InputError(
-        f'Column "{cells.name}" has {missing.sum():,} missing value(s), the first in row '
-        f"{row_numbers[missing.arg_true()[0]]}. Drop or fill those rows."
+        self.numerals = Numerals.of([self.columns[at] for at in texts] or [pl.Series([""])])
+
+    def roles(self, request: Request) -> list[Role]:
+        chosen = chosen_roles(self.names, self.cells.names is not None, request)
+        numeric = self.numerals.numeric()
+        roles = [chosen.get(at) or self._evident_role(at, numeric) for at in range(len(self.names))]
+        if Role.VARIABLE not in chosen.values() and not request.options.columns:
+            return roles
+        return [
+            Role.UNUSED if role is Role.VARIABLE and at not in chosen else role
+            for at, role in enumerate(roles)
+        ]
+
+    def _evident_role(self, at: int, numeric: Array) -> Role:
+        name = None if self.cells.names is None else self.header[at]
+        dtype, first = self.dtypes[at], at == self.first
+        if self.empty[at]:
+            return Role.EMPTY
+        if (index := self.text_index.get(at)) is not None:
+            named_id = name is not None and (is_id_name(name) or (first and not name))
+            if not numeric[index]:
+                return Role.ID if named_id else Role.TEXT
+            values = self.numerals.plain[index]
+            fractional = self.numerals.irregular[index].any()
+            role = numeric_role(name, first, lambda: values)
+            return Role.VARIABLE if fractional and not (first and name == "") else role
+        if dtype.is_numeric():
+            return numeric_role(name, first, lambda: self.columns[at].cast(pl.Float64).to_numpy())
+        if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+            return Role.UNUSED
+        return Role.DATE if dtype.is_temporal() else Role.TEXT
+
+    def numbers(self, variables: list[int], mark: str | None) -> tuple[Array, str]:
+        """These columns side by side, and the decimal mark that they were read with."""
+        single = all(self.dtypes[at] == pl.Float32 for at in variables)
+        values = np.empty((len(self.places), len(variables)), SINGLE if single else DOUBLE, "F")
+        typed = [(to, at) for to, at in enumerate(variables) if at not in self.text_index]
+        parts = even_spans(len(typed), threads_for(values.size // 2**20) or 1)
+        spread(partial(self._copy, values), [typed[part] for part in parts])
+        written = [to for to, at in enumerate(variables) if at in self.text_index]
+        if not written:
+            return values, "."
+        texts = [variables[to] for to in written]
+        indices = [self.text_index[at] for at in texts]
+        mark = mark or ("." if self.cells.points else self._mark(indices))
+        parsed, stray = self.numerals.values(indices, mark)
+        if stray.any():
+            column, row = np.unravel_index(stray.argmax(), stray.shape)
+            raise InputError(
+                f"{self._cell(indices[column], int(row))}, which is not a plain number such as "
+                f"1234{mark}5. Correct it, or set the column aside with --label or --exclude."
+            )
+        values.T[written] = parsed
+        return values, mark
+
+    def _copy(self, values: Array, pairs: list[tuple[int, int]]) -> None:
+        for to, at in pairs:
+            column, dtype = self.columns[at], self.dtypes[at]
+            if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+                raise InputError(f"Column {quoted(self.names[at])} holds {dtype}, not numbers.")
+            values[:, to] = (column if dtype.is_float() else column.cast(pl.Float64)).to_numpy()
+
+    def _mark(self, indices: list[int]) -> str:
+        mark, doubtful = self.numerals.mark(indices, self.cells.doubt_points)
+        if doubtful is not None:
+            raise InputError(
+                f"{self._cell(*doubtful)}, where the mark could be a decimal or a thousands "
+                'separator. Name the decimal mark with --decimal "." or --decimal ",".'
+            )
+        return mark
+
+    def _cell(self, index: int, row: int) -> str:
+        name = self.names[list(self.text_index)[index]]
+        cell = quoted(self.numerals.cell(index, row))
+        return f"Column {quoted(name)} holds {cell} in row {self.places[row]}"
+
+    def label(self, at: int) -> pl.Series:
+        """A column to carry along: as whole numbers where that changes nothing of it."""
+        column = self.columns[at].alias(self.names[at])
+        if column.dtype == pl.String:
+            column = column.str.strip_chars().replace("", None)
+        elif not column.dtype.is_float():
+            return column
+        whole = column.cast(pl.Int64, strict=False)
+        same = whole.null_count() == column.null_count() < len(column)
+        return whole if same and whole.cast(column.dtype).equals(column) else column
+
+    def resolutions(self, variables: list[int]) -> Array | None:
+        single = np.array([self.dtypes[at] == pl.Float32 for at in variables])
+        mixed = single.any() and not single.all()
+        return np.where(single, epsilon(SINGLE), epsilon(DOUBLE)) if mixed else None
+
+    def report(self, roles: list[Role]) -> list[str]:
+        """What was set aside and why. Columns with neither a name nor a value go unmentioned."""
+        notes = []
+        for heading, carried in (("Set aside", True), ("Left out", False)):
+            items = [
+                f"{name} ({role.value})"
+                for name, given, role in zip(self.names, self.header, roles, strict=True)
+                if role is not Role.VARIABLE and role.carried == carried
+                if given or role is not Role.EMPTY
+            ]
+            more = f" and {len(items) - 12:,} more" * (len(items) > 12)
+            notes += [f"{heading}: {', '.join(items[:12])}{more}"] * bool(items)
+        return notes
+
+
+def _transposed(source: Source) -> Source:
+    """The first label column names the variables, and the header names the observations."""
+    names = None
+    if source.labels is not None:
+        first = source.labels.to_series().cast(pl.String)
+        rows = zip(first, np.asarray(source.places), strict=True)
+        names = distinct(name or f"row {place}" for name, place in rows)
+    ids = source.columns
+    return replace(
+        source,
+        values=source.values.T,
+        columns=names,
+        labels=None if ids is None else pl.DataFrame({"id": ids}),
+        notes=(*source.notes, "Transposed: each row of the file is a variable"),
+        places=np.array(ids or [str(index + 1) for index in range(source.shape[1])], object),
+        resolutions=None
+        if source.resolutions is None
+        else np.full(source.shape[0], epsilon(SINGLE)),
     )

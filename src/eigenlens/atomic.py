@@ -1,0 +1,39 @@
+"""Writing a file whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from eigenlens.errors import InputError
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a path where no file can be put."""
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise InputError(f"{path}: Its folder does not exist.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: This is a folder or a device. Name a file.")
+    if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise InputError(f"{path}: There is no permission to write it.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path`, and its permissions, if the block succeeds."""
+    check_writable(path)
+    target = path.resolve()
+    draft = target.with_name(f".eigenlens-{os.urandom(6).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

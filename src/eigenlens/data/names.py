@@ -1,0 +1,70 @@
+"""Matching column names as people retype them."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from eigenlens.errors import InputError
+
+
+def folded(name: str) -> str:
+    """A name without its letter case, spacing, Unicode form or a spreadsheet's leading quote."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removeprefix("'")
+
+
+def _key(name: str) -> str | float:
+    try:
+        return float(name) if name[-1:].isdigit() else folded(name)  # 900 is 900.0.
+    except ValueError:
+        return folded(name)
+
+
+def find(names: Sequence[str], wanted: Sequence[str]) -> list[int | None]:
+    """Where each wanted name stands: as spelt, or else as the only name that folds alike."""
+    exact = {name: index for index, name in enumerate(names)}
+    found = [exact.get(name) for name in wanted]
+    if None not in found:
+        return found
+    taken = set(found)
+    free = [(_key(name), index) for index, name in enumerate(names) if index not in taken]
+    unmatched = Counter(_key(name) for name in wanted if name not in exact)
+    counts = Counter(key for key, _ in free)
+    loose = {key: index for key, index in free if counts[key] == unmatched[key] == 1}
+    return [
+        loose.get(_key(name)) if at is None else at for name, at in zip(wanted, found, strict=True)
+    ]
+
+
+def positions(names: Sequence[str], wanted: Sequence[str], asker: str) -> list[int]:
+    """Where each wanted name stands. `asker` is what needs them, for the error."""
+    found = find(names, wanted)
+    if missing := [name for name, at in zip(wanted, found, strict=True) if at is None]:
+        raise InputError(
+            f"{asker} needs the column{'s' * (len(missing) > 1)} {listed(missing)}, "
+            f"which the data lacks. It has {listed(names)}."
+        )
+    return [at for at in found if at is not None]
+
+
+def distinct(names: Iterable[str]) -> tuple[str, ...]:
+    """The names, with "(2)", "(3)" and so on after repeats."""
+    result = list(names)
+    used, seen = set(result), Counter[str]()
+    for index, name in enumerate(result):
+        seen[name] += 1
+        if seen[name] > 1:
+            while (renamed := f"{name} ({seen[name]})") in used:
+                seen[name] += 1
+            result[index] = renamed
+    return tuple(result)
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """The first few names in quotes, for a message."""
+    shown = ", ".join(map(quoted, names[:most]))
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def quoted(text: str) -> str:
+    """A name or a cell for a message, cut short if it is long."""
+    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'

@@ -1,0 +1,24 @@
+"""A table's cells, as every table format hands them over."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+COLUMN_OPTIONS = ("columns", "label", "exclude", "transpose", "decimal")
+TABLE_OPTIONS = (*COLUMN_OPTIONS, "header_row", "first_row", "last_row")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The rows below the header."""
+
+    frame: pl.DataFrame
+    """Columns of numbers where the format or the parser could tell, and of text elsewhere."""
+    names: list[str] | None
+    """The header, which may have blanks and repeats, and be shorter than the rows."""
+    first_row: int
+    """The file's number for the frame's first row."""
+    doubt_points: bool = False
+    """Whether the file is of a kind in which 1.234 often means 1234."""
+    points: bool = False
+    """Whether the columns of numbers were parsed from text with decimal points."""

@@ -1,0 +1,124 @@
+"""A folder or zip of images, one to a row."""
+
+import os
+import posixpath
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+import numpy as np
+import polars as pl
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from eigenlens import memory
+from eigenlens.data.names import quoted
+from eigenlens.data.source import Source
+from eigenlens.errors import InputError
+from eigenlens.readers.listing import visible
+from eigenlens.readers.options import Request
+
+_SUFFIXES = ".bmp .gif .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
+# Pillow goes by content, and would hand a disguised PostScript file to an interpreter.
+_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+_DEEP_GREY = {"I;16": np.uint16, "I;16B": np.uint16, "I": np.int32, "F": np.float32}
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+Opener = Callable[[str], IO[bytes]]
+
+
+def read_zip(path: Path, request: Request) -> Source:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return read_images(visible(archive.namelist()), archive.open, request)
+    except zipfile.BadZipFile as error:
+        raise InputError(f"It is not a whole zip file ({error}). Copy it again.") from error
+
+
+def read_images(files: list[str], opener: Opener, request: Request) -> Source:
+    """Grey levels if every image is grey, and else red, green and blue for all."""
+    request.options.allow("images")
+    names = [name for name in files if PurePosixPath(name).suffix.lower() in _SUFFIXES]
+    if not names:
+        raise InputError("It holds no images. For a table, name the file itself, unzipped.")
+    modes, area = {}, 0
+    for name in names:
+        with _opened(name, opener) as image:
+            modes[_mode(image)] = name
+            area = max(area, image.width * image.height)
+    if len(modes) > 1 and not set(modes) <= {"L", "RGB"}:
+        first, second, *_ = modes.values()
+        raise InputError(f"{quoted(first)} and {quoted(second)} differ in bit depth. Convert one.")
+    mode = "RGB" if "RGB" in modes else next(iter(modes))
+    dtype = np.dtype(_DEEP_GREY.get(mode, np.uint8))
+    need = (len(names) + 2) * area * (3 if mode == "RGB" else dtype.itemsize)
+    memory.require(need, "Reading its images", "Make them smaller.")
+
+    pixels = np.empty(0, dtype)
+    for index, name in enumerate(names):
+        with _opened(name, opener) as image:
+            ImageOps.exif_transpose(image, in_place=True)
+            item = np.asarray(image if mode in _DEEP_GREY else _converted(image, mode))
+        if not index:
+            pixels = np.empty((len(names), *item.shape), dtype)
+        if item.shape != pixels.shape[1:]:
+            raise InputError(
+                f"{quoted(name)} is {item.shape[1]} x {item.shape[0]} pixels, and "
+                f"{quoted(names[0])} is {pixels.shape[2]} x {pixels.shape[1]}. Give them one size."
+            )
+        pixels[index] = item
+    kind = "colour" if mode == "RGB" else "grey"
+    note = f"Read as: {kind} images of {pixels.shape[2]} x {pixels.shape[1]} pixels"
+    if others := len(files) - len(names):
+        note += f", passing over {others:,} other file{'s' * (others > 1)}"
+    values = pixels.reshape(len(names), -1)
+    return Source(values, labels=_labels(names), item_shape=pixels.shape[1:], notes=(note,))
+
+
+@contextmanager
+def _opened(name: str, opener: Opener) -> Iterator[Image.Image]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Memory is checked.
+            with opener(name) as file, Image.open(file, formats=_FORMATS) as image:
+                if getattr(image, "is_animated", False) and image.format != "MPO":
+                    raise ValueError("it has several frames")
+                yield image
+    except UnidentifiedImageError as error:
+        raise InputError(f"{quoted(name)} is not an image. Replace or remove it.") from error
+    except (*_DAMAGE, Image.DecompressionBombError) as error:
+        raise InputError(
+            f"{quoted(name)} cannot be read ({error}). Replace or remove it."
+        ) from error
+
+
+def _mode(image: Image.Image) -> str:
+    """The mode that keeps an image's information."""
+    if image.mode in _DEEP_GREY:
+        return image.mode
+    if image.mode == "P":
+        palette = np.reshape(image.getpalette() or [], (-1, 3))
+        return "L" if (palette == palette[:, :1]).all() else "RGB"
+    return "L" if image.mode in ("1", "L", "LA") else "RGB"
+
+
+def _converted(image: Image.Image, mode: str) -> Image.Image:
+    """As it looks on white paper: the colour under a transparent pixel is arbitrary."""
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _labels(names: list[str]) -> pl.DataFrame:
+    """Each image's path, and its sub-folder below the folder that holds them all."""
+    names = [os.fsencode(name).decode(errors="replace") for name in names]
+    parents = [posixpath.dirname(name.lstrip("/")) for name in names]
+    folders = [PurePosixPath(parent).parts for parent in parents]
+    shared = len(PurePosixPath(posixpath.commonpath(parents)).parts)
+    if all(len(parts) == shared for parts in folders):
+        shared = max(shared - 1, 0)
+    labels = ["/".join(parts[shared:]) or None for parts in folders]
+    return pl.DataFrame({"file": names} | ({"label": labels} if any(labels) else {}))

@@ -1,0 +1,55 @@
+"""From an array of any shape to rows and columns."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from eigenlens import memory
+from eigenlens.data.source import Source
+from eigenlens.errors import InputError
+from eigenlens.readers.options import Options
+
+ARRAY_OPTIONS = ("transpose", "feature_axis")
+
+
+def array_source(array: Any, options: Options) -> Source:
+    """One row for each item along the first axis, unless the options name the variables' axis."""
+    shape, axis = tuple(map(int, array.shape)), options.feature_axis
+    sides = " x ".join(map(str, shape))
+    if len(shape) < 2 or 0 in shape:
+        raise InputError(f"Its array has shape {shape}, and so is not rows and columns of data.")
+    if options.transpose:
+        if len(shape) > 2 or axis is not None:
+            raise InputError(
+                f"Its array is {sides}. Name the axis of the variables with --feature-axis alone."
+            )
+        axis = 0
+    if axis is None:
+        if len(shape) == 2:
+            return Source(array)
+        note = f"Read as: a {sides} array, one flattened item to a row"
+        return Source(_flat(array, shape[0]), item_shape=shape[1:], notes=(note,))
+    if not -len(shape) <= axis < len(shape):
+        raise InputError(f"Its array is {sides}: --feature-axis runs from 0 to {len(shape) - 1}.")
+    axis %= len(shape)
+    if len(shape) == 2:
+        values = array if axis else array.T
+    else:
+        values = _flat(np.moveaxis(array, axis, -1), math.prod(shape) // shape[axis])
+    note = f"Read as: a {sides} array with its variables along axis {axis}"
+    return Source(values, notes=(note,), recording=(shape, axis))
+
+
+def checked_sparse(matrix: Any) -> Any:
+    """A sparse matrix as CSR or CSC. An index out of range would crash the products."""
+    memory.require(16 * sum(matrix.shape), "A matrix of its shape", "Check that shape.")
+    if hasattr(matrix, "check_format"):
+        matrix.check_format(full_check=True)
+    return matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
+
+
+def _flat(array: Any, rows: int) -> Any:
+    if not array.flags.c_contiguous:
+        memory.require(array.nbytes, "Rearranging it", "Save it with one observation to a row.")
+    return array.reshape(rows, -1)

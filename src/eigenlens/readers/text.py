@@ -1,0 +1,226 @@
+"""Delimited and space-aligned text, from its bytes to its cells."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import BinaryIO
+
+import polars as pl
+from charset_normalizer import from_bytes
+
+from eigenlens import memory
+from eigenlens.data.source import Source
+from eigenlens.errors import InputError
+from eigenlens.readers import separators
+from eigenlens.readers.cells import TABLE_OPTIONS, Cells
+from eigenlens.readers.header import SAMPLE_ROWS, Head, find_head
+from eigenlens.readers.numerals import shows_decimal_point
+from eigenlens.readers.options import Request
+from eigenlens.readers.roles import may_be_label
+from eigenlens.readers.tables import table_source
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_MEMORY_PER_BYTE = 8
+_WAY_OUT = "Save the numbers as an .npy file, which is mapped instead."
+_SAMPLE_BYTES = 2**21
+_PLAIN = re.compile(r" *(-?\d+\.?\d*([eE][+-]?\d+)?)?", re.ASCII)
+_QUOTED_OR_BLANKS = re.compile(rb'("[^"]*")|\s+')
+
+
+def read_text(file: BinaryIO, size: int | None, request: Request) -> Source:
+    """The table in an open file, which may be gzipped. `size` is its length, if that is known."""
+    options = request.options
+    options.allow("a text file", *TABLE_OPTIONS, "separator", "encoding")
+    data, notes = _utf8(_contents(file, size), options.encoding)
+    if b"\r" in data:
+        data = re.sub(rb"\r(?!\n)", b"\n", data)
+
+    top = max((options.header_row or 1) - 1, 0)
+    lines = _sample(data, top)
+    if options.separator is None:
+        separator = separators.find_separator([line for line in lines if line.strip()][-30:])
+    else:
+        separator = separators.named_separator(options.separator)
+    if separator == " ":
+        data = _single_spaced(data)
+    notes.append(f"{separators.NAMES.get(separator, separator)}-separated")
+
+    records = _Records(data, separator)
+    head = find_head(islice(records, top + len(lines)), request)
+    cells = _cells(data, separator, head, request)
+    del data, records
+    return table_source(cells, request).noting(f"Read as: {', '.join([*notes, *head.notes])}")
+
+
+def _contents(file: BinaryIO, size: int | None) -> bytes:
+    if size is not None:
+        memory.require(_MEMORY_PER_BYTE * size, "Reading it", _WAY_OUT)
+    data = file.read() if size else _bounded(file)
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    try:
+        return _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)))
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"Its gzip compression is damaged ({error}). Copy it again.") from error
+
+
+def _bounded(stream: BinaryIO | gzip.GzipFile) -> bytes:
+    """All of a stream of unknown length, refused as soon as it is too long."""
+    whole = io.BytesIO()
+    while whole.write(stream.read(2**26)):
+        memory.require(_MEMORY_PER_BYTE * whole.tell(), "Reading its first part", _WAY_OUT)
+    return whole.getvalue()
+
+
+def _utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
+    """The text as UTF-8, and the name of its encoding if that was another."""
+    match = from_bytes(
+        data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100
+    ).best()
+    if match is None:
+        raise InputError(
+            f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
+            "Name its encoding with --encoding."
+        )
+    notes = [] if match.encoding == "utf_8" else [match.encoding.replace("_", "-")]
+    return str(match).encode(), notes
+
+
+def _sample(data: bytes, top: int) -> list[str]:
+    """The first lines from `top` on: fewer where they are very long."""
+    lines, size = list[str](), 0
+    for line in islice(io.BytesIO(data), top, top + SAMPLE_ROWS):
+        lines.append(line.decode())
+        size += len(line)
+        if size > _SAMPLE_BYTES and len(lines) >= 12:
+            break
+    if any(2 * line.count("\0") > len(line) - 3 > 0 for line in lines):
+        raise InputError("It is binary, or UTF-16 that needs --encoding utf-16-le or utf-16-be.")
+    return lines
+
+
+def _single_spaced(data: bytes) -> bytes:
+    return b"\n".join(
+        _QUOTED_OR_BLANKS.sub(lambda match: match[1] or b" ", line).strip()
+        if b'"' in line
+        else b" ".join(line.split())
+        for line in io.BytesIO(data)
+    )
+
+
+class _Records:
+    """A text's rows by Python's parser, which is slow but takes quotes as people type them."""
+
+    def __init__(self, data: bytes, separator: str) -> None:
+        self.file = io.BytesIO(data)
+        self.count = 0
+        self.reader = csv.reader(
+            map(bytes.decode, self.file), delimiter=separator, skipinitialspace=True, strict=True
+        )
+
+    def __iter__(self) -> Iterator[list[str]]:
+        try:
+            for record in self.reader:
+                self.count += 1
+                yield record
+        except csv.Error as error:
+            raise InputError(
+                f"Row {self.count + 1} has a quotation mark out of place, or a cell of over "
+                f'{csv.field_size_limit():,} characters ({error}). Inside quotes, write " as "".'
+            ) from error
+
+
+def _cells(data: bytes, separator: str, head: Head, request: Request) -> Cells:
+    """The rows below the head, by the fastest parser that takes them."""
+    records = _Records(data, separator)
+    for _ in islice(records, head.start):
+        pass
+    lines_above, offset = records.reader.line_num, records.file.tell()
+    first = list(islice(records, 5))
+    if not first:
+        raise InputError("It has a header but no rows of data.")
+    quoted_header = data.startswith(b'"')
+    names = _fitted_names(head, first, separator, quoted_header)
+    width = max(len(names or ()), len(first[0]))
+    last = request.options.last_row
+    height = None if last is None else last - head.start
+
+    def parse(text: bytes, skip: int, typed: list[bool]) -> pl.DataFrame:
+        schema = {str(i): pl.Float64 if number else pl.String for i, number in enumerate(typed)}
+        return pl.read_csv(
+            text, has_header=False, separator=separator, skip_lines=skip, schema=schema,
+            n_rows=height,
+        )  # fmt: skip
+
+    cells = Cells(pl.DataFrame(), names, head.start + 1, doubt_points=separator == ";")
+    strings = [False] * width
+    if f'{separator} "'.encode() not in data[offset : records.file.tell()]:
+        typed = _plain_columns(first, cells, width, request)
+        for attempt in [typed, strings] if any(typed) else [strings]:
+            with suppress(pl.exceptions.PolarsError):
+                frame = parse(data, lines_above, attempt)
+                return replace(cells, frame=frame, points=any(attempt))
+    rows = islice(_Records(data, separator), head.start, last)
+    return replace(cells, frame=parse(_regular(rows, separator, width, head), 0, strings))
+
+
+def _fitted_names(
+    head: Head, first: list[list[str]], separator: str, quoted: bool
+) -> list[str] | None:
+    """The header's names, in line with the rows of data."""
+    if head.names is None:
+        return None
+    names = head.names.copy()
+    filled = max(max((i + 1 for i, cell in enumerate(row) if cell), default=0) for row in first)
+    if separator == " " and names[0] == "#" and len(names) > filled:  # numpy.savetxt's header
+        del names[0]
+    names[0] = names[0].removeprefix("# ")
+    even = len({len(row) for row in first if row}) == 1
+    if even and filled == len(names) + 1 and (separator != "," or quoted):
+        names.insert(0, "")  # R's write.table gives its row names no name.
+    if filled > len(names) or (separator == " " and len(first[0]) != len(names)):
+        index = next(i for i, row in enumerate(first) if len(row) != len(names))
+        raise _ragged(head.start + index + 1, len(first[index]), len(names), separator)
+    while len(names) > filled and not names[-1]:
+        names.pop()
+    return names
+
+
+def _plain_columns(
+    first: list[list[str]], cells: Cells, width: int, request: Request
+) -> list[bool]:
+    """The columns that can be parsed straight to numbers, to judge by their first cells."""
+    rows = [row for row in first if len(row) == width]
+    proven = any(shows_decimal_point(cell) for row in rows for cell in row)
+    if request.options.decimal == "," or (cells.doubt_points and not proven) or not rows:
+        return [False] * width
+    texts = may_be_label(cells.names, width, request)
+    return [
+        index not in texts and any(column) and all(map(_PLAIN.fullmatch, column))
+        for index, column in enumerate(zip(*rows, strict=True))
+    ]
+
+
+def _regular(rows: Iterator[list[str]], separator: str, width: int, head: Head) -> bytes:
+    """The rows, all of one width and quoted by the book."""
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+    for number, row in enumerate(rows, head.start + 1):
+        if any(cell.strip() for cell in row[width:]):
+            raise _ragged(number, len(row), width, separator)
+        writer.writerow(row[:width] + [""] * (width - len(row)))
+    return text.getvalue().encode()
+
+
+def _ragged(row: int, found: int, expected: int, separator: str) -> InputError:
+    return InputError(
+        f"Row {row} has {found} fields where {expected} were expected. A name or number that "
+        f"holds a {separators.NAMES.get(separator, separator)} needs quotes around it. If that is "
+        "not the separator, pass --separator."
+    )
