@@ -3,6 +3,8 @@
 import re
 import zipfile
 import zlib
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import fastexcel
@@ -20,6 +22,8 @@ from eigenlens.readers.roles import may_be_label
 from eigenlens.readers.tables import table_source
 
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
+_GROUPED = r"^-?[1-9]\d{0,2}\.\d{3}$"
+_DATE_OR_TIME = r"^(\d{4}-\d\d-\d\d) 00:00:00$|^1899-12-31 (\d\d:\d\d.*)$"
 _MEMORY_PER_CELL, _MEMORY_PER_BYTE = 64, 4
 
 
@@ -34,24 +38,15 @@ def read_excel(path: Path, request: Request) -> Source:
         head = find_head(
             ([cell or "" for cell in row] for row in texts.iter_rows(buffer_size=8)), request
         )
-        # As text, numbers are rounded to nine decimals, so they are read again as numbers.
-        numbers = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
+        body = slice(head.start, options.last_row)
+        as_text = may_be_label(head.names, texts.width, request)
+        columns = _columns(texts[body], lambda dtype: _load(book, sheet, dtype)[body], as_text)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"It is not a workbook that can be read ({str(error).splitlines()[0]}). "
             "Save it again as .xlsx, without a password."
         ) from error
-    body = slice(head.start, options.last_row)
-    as_text = may_be_label(head.names, texts.width, request)
-    columns = [
-        _column(text, number, index in as_text)
-        for index, (text, number) in enumerate(zip(texts[body], numbers[body], strict=True))
-    ]
-    points = any(
-        column.dtype == pl.String and (number != number.round()).any()
-        for column, number in zip(columns, numbers[body], strict=True)
-    )
-    cells = Cells(pl.DataFrame(columns), head.names, head.start + 1, points=points)
+    cells = Cells(pl.DataFrame(columns), head.names, head.start + 1, doubt_points=True)
     among = f" of {listed(book.sheet_names)}" * (len(book.sheet_names) > 1)
     found = ", ".join([f"sheet {quoted(sheet)}{among}", *head.notes])
     return table_source(cells, request).noting(f"Read as: {found}")
@@ -95,11 +90,28 @@ def _sheet(book: fastexcel.ExcelReader, wanted: str | None) -> tuple[str, pl.Dat
     return max(passed, key=lambda found: found[:2])[2:]
 
 
-def _column(text: pl.Series, number: pl.Series, keep_text: bool) -> pl.Series:
-    """A column as numbers if that is all it holds, and else as text with every digit."""
-    number = number.set(text.is_in(["true", "false"]).fill_null(False), None)
-    if not keep_text and number.null_count() == text.null_count():
-        return number
-    rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
-    text = number.cast(pl.String).zip_with(rounded, text)
-    return text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$|^1899-12-31 (\d\d:\d\d.*)$", "$1$2")
+def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> pl.DataFrame:
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+
+
+def _columns(
+    texts: pl.DataFrame, load: Callable[[fastexcel.DType], pl.DataFrame], as_text: set[int]
+) -> list[pl.Series]:
+    """Each column as numbers if that is all it holds, and else as text with every digit.
+
+    No one reading of a sheet tells all. As text, numbers are rounded to nine decimals. As floats,
+    the text "1.065" passes for a number, though it may mean 1065. As booleans, text is null.
+    """
+    columns, booleans = [], cache(lambda: load("boolean"))
+    for index, (text, number) in enumerate(zip(texts, load("float"), strict=True)):
+        number = number.set(text.is_in(["true", "false"]).fill_null(False), None)
+        plain = index not in as_text and number.null_count() == text.null_count()
+        rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
+        text = number.cast(pl.String).zip_with(rounded, text)
+        grouped = text.str.contains(_GROUPED).fill_null(False)
+        if grouped.any() and not (plain and ((number % 1 != 0) & ~grouped).any()):
+            true_number = booleans().to_series(index).is_not_null()
+            plain &= (true_number | ~grouped).all()
+            text = (text + "0").zip_with(grouped & true_number, text)
+        columns.append(number if plain else text.str.replace(_DATE_OR_TIME, "$1$2"))
+    return columns

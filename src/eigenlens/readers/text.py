@@ -1,5 +1,6 @@
 """Delimited and space-aligned text, from its bytes to its cells."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -88,8 +89,9 @@ def _utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
             f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
             "Name its encoding with --encoding."
         )
-    notes = [] if match.encoding == "utf_8" else [match.encoding.replace("_", "-")]
-    return str(match).encode(), notes
+    if match.encoding == "utf_8":
+        return data.removeprefix(codecs.BOM_UTF8), []
+    return str(match).encode(), [match.encoding.replace("_", "-")]
 
 
 def _sample(data: bytes, top: int) -> list[str]:
