@@ -11,6 +11,7 @@ from threadpoolctl import ThreadpoolController, threadpool_info
 
 import eigenlens
 from benchmarks.cases import CASES, OURS
+from benchmarks.commands import COMMAND_CASES, run_command_case
 from benchmarks.measure import exact_variances, peaks_in_new_process, seconds, stored_bytes
 from benchmarks.peers import PEERS, RPackage, Unavailable
 from eigenlens.linalg.krylov import basis_size
@@ -98,7 +99,7 @@ def memory_target(data, model):
 
 
 def main():
-    names = [case.name for case in CASES]
+    names = [case.name for case in (*CASES, *COMMAND_CASES)]
     parser = argparse.ArgumentParser(description="Time eigenlens beside its peers.")
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of: {', '.join(names)}")
     parser.add_argument("--repeats", type=int, default=9)
@@ -118,6 +119,9 @@ def main():
                 print(f"\n{case.name}: skipped, {error}")
                 continue
             report(case, data, compare(case, data, arguments.repeats))
+    for case in COMMAND_CASES:
+        if case.name in (arguments.cases or names):
+            run_command_case(case, arguments.repeats, verdict)
 
 
 if __name__ == "__main__":

@@ -20,5 +20,5 @@ class Cells:
     """The file's number for the frame's first row."""
     doubt_points: bool = False
     """Whether the file is of a kind in which 1.234 often means 1234."""
-    points: bool = False
-    """Whether the columns of numbers were parsed from text with decimal points."""
+    mark: str | None = None
+    """The decimal mark, if columns of numbers were parsed from text with it."""

@@ -44,9 +44,10 @@ def rough_value(cell: str) -> float:
         return math.nan
 
 
-def shows_decimal_point(cell: str) -> bool:
-    """Whether a numeral has a point that cannot be a thousands separator."""
-    return "." in cell and is_numeral(cell) and not re.match(_WITH_MARK[","], cell)
+def shows_decimal_mark(cell: str, mark: str) -> bool:
+    """Whether a cell is a number in which `mark` cannot be a thousands separator."""
+    readings = [m for m, form in _WITH_MARK.items() if mark in cell[:400] and re.match(form, cell)]
+    return readings == [mark]
 
 
 @dataclass(frozen=True)

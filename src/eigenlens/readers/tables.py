@@ -37,7 +37,7 @@ def table_source(cells: Cells, request: Request) -> Source:
             f"No column of numbers is left to analyse among {listed(table.names)}. Check "
             "--separator and --header-row, or name the variables with --columns."
         )
-    values, mark = table.numbers(variables, options.decimal)
+    values, mark = table.numbers(variables, options.decimal or cells.mark)
     notes += ["Read with decimal commas"] * (mark == ",")
     labels = pl.DataFrame([table.label(at) for at, role in enumerate(roles) if role.carried])
     places = table.places
@@ -126,10 +126,10 @@ class _Table:
         spread(partial(self._copy, values), [typed[part] for part in parts])
         written = [to for to, at in enumerate(variables) if at in self.text_index]
         if not written:
-            return values, "."
+            return values, mark or "."
         texts = [variables[to] for to in written]
         indices = [self.text_index[at] for at in texts]
-        mark = mark or ("." if self.cells.points else self._mark(indices))
+        mark = mark or self._mark(indices)
         parsed, stray = self.numerals.values(indices, mark)
         if stray.any():
             column, row = np.unravel_index(stray.argmax(), stray.shape)

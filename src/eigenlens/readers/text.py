@@ -21,7 +21,7 @@ from eigenlens.errors import InputError
 from eigenlens.readers import separators
 from eigenlens.readers.cells import TABLE_OPTIONS, Cells
 from eigenlens.readers.header import SAMPLE_ROWS, Head, find_head
-from eigenlens.readers.numerals import shows_decimal_point
+from eigenlens.readers.numerals import shows_decimal_mark
 from eigenlens.readers.options import Request
 from eigenlens.readers.roles import may_be_label
 from eigenlens.readers.tables import table_source
@@ -30,7 +30,6 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _MEMORY_PER_BYTE = 8
 _WAY_OUT = "Save the numbers as an .npy file, which is mapped instead."
 _SAMPLE_BYTES = 2**21
-_PLAIN = re.compile(r" *(-?\d+\.?\d*([eE][+-]?\d+)?)?", re.ASCII)
 _QUOTED_OR_BLANKS = re.compile(rb'("[^"]*")|\s+')
 
 
@@ -153,21 +152,26 @@ def _cells(data: bytes, separator: str, head: Head, request: Request) -> Cells:
     last = request.options.last_row
     height = None if last is None else last - head.start
 
-    def parse(text: bytes, skip: int, typed: list[bool]) -> pl.DataFrame:
+    def parse(text: bytes, skip: int, typed: list[bool], mark: str | None = None) -> pl.DataFrame:
         schema = {str(i): pl.Float64 if number else pl.String for i, number in enumerate(typed)}
         return pl.read_csv(
             text, has_header=False, separator=separator, skip_lines=skip, schema=schema,
-            n_rows=height,
+            n_rows=height, decimal_comma=mark == ",",
         )  # fmt: skip
 
     cells = Cells(pl.DataFrame(), names, head.start + 1, doubt_points=separator == ";")
     strings = [False] * width
     if f'{separator} "'.encode() not in data[offset : records.file.tell()]:
-        typed = _plain_columns(first, cells, width, request)
-        for attempt in [typed, strings] if any(typed) else [strings]:
+        mark = request.options.decimal or _evident_mark(first)
+        if any(typed := _plain_columns(first, names, width, mark or ".", request)):
             with suppress(pl.exceptions.PolarsError):
-                frame = parse(data, lines_above, attempt)
-                return replace(cells, frame=frame, points=any(attempt))
+                frame = parse(data, lines_above, typed, mark)
+                # polars reads 1.065 as a fraction even beside decimal commas.
+                points_are_decimal = mark == "." or not (mark or cells.doubt_points)
+                if points_are_decimal or _points_in_text(frame) == data.count(b".", offset):
+                    return replace(cells, frame=frame, mark=mark)
+        with suppress(pl.exceptions.PolarsError):
+            return replace(cells, frame=parse(data, lines_above, strings))
     rows = islice(_Records(data, separator), head.start, last)
     return replace(cells, frame=parse(_regular(rows, separator, width, head), 0, strings))
 
@@ -194,19 +198,29 @@ def _fitted_names(
     return names
 
 
+def _evident_mark(rows: list[list[str]]) -> str | None:
+    """The decimal mark, if the first rows settle it."""
+    cells = [cell.strip() for row in rows for cell in row[:1000]]
+    marks = [mark for mark in ".," if any(shows_decimal_mark(cell, mark) for cell in cells)]
+    return marks[0] if len(marks) == 1 else None
+
+
 def _plain_columns(
-    first: list[list[str]], cells: Cells, width: int, request: Request
+    first: list[list[str]], names: list[str] | None, width: int, mark: str, request: Request
 ) -> list[bool]:
     """The columns that can be parsed straight to numbers, to judge by their first cells."""
-    rows = [row for row in first if len(row) == width]
-    proven = any(shows_decimal_point(cell) for row in rows for cell in row)
-    if request.options.decimal == "," or (cells.doubt_points and not proven) or not rows:
-        return [False] * width
-    texts = may_be_label(cells.names, width, request)
+    plain = re.compile(rf" *(-?[0-9]+[{mark}]?[0-9]*([eE][+-]?[0-9]+)?)?").fullmatch
+    texts = may_be_label(names, width, request)
+    columns = zip(*(row for row in first if len(row) == width), strict=True)
     return [
-        index not in texts and any(column) and all(map(_PLAIN.fullmatch, column))
-        for index, column in enumerate(zip(*rows, strict=True))
+        index not in texts and any(column) and all(map(plain, column))
+        for index, column in enumerate(columns)
     ]
+
+
+def _points_in_text(frame: pl.DataFrame) -> int:
+    texts = frame.select(pl.col(pl.String))
+    return sum(int(column.str.count_matches(".", literal=True).sum()) for column in texts)
 
 
 def _regular(rows: Iterator[list[str]], separator: str, width: int, head: Head) -> bytes:
