@@ -63,7 +63,7 @@ def fit(
     with working(f"Reading {title(data)}"):
         source = read_request(data, Request(reading))
     scale = source.is_table if scale is None else scale
-    with blaming(title(data)), working("Fitting"):
+    with blaming(title(data)), working(_step(count)):
         rows = as_rows(source)
         keep = _keep(count, rows.profile)
         fitted = Model.of(fit_pca(rows, keep, Settings(Scaling(scale=scale))), source)
@@ -104,6 +104,14 @@ def _count(text: str) -> Count:
             f'not "{text}".'
         )
     return share
+
+
+def _step(count: Count) -> str:
+    if isinstance(count, float):
+        return (
+            f"Fitting {100 * count:g}% of the variance (a count such as -k 20 may be much faster)"
+        )
+    return "Fitting"
 
 
 def _keep(count: Count, profile: Profile) -> Keep:
