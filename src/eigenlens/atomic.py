@@ -1,5 +1,6 @@
 """Writing a file whole or not at all."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from eigenlens.errors import InputError
 
 def check_writable(path: Path) -> None:
     """Refuse a path where no file can be put."""
-    folder = path.resolve().parent
+    folder = Path(os.path.realpath(path)).parent
     if not folder.is_dir():
         raise InputError(f"{path}: Its folder does not exist.")
     if path.exists() and not path.is_file():
@@ -25,7 +26,7 @@ def check_writable(path: Path) -> None:
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path`, and its permissions, if the block succeeds."""
     check_writable(path)
-    target = path.resolve()
+    target = Path(os.path.realpath(path))
     draft = target.with_name(f".eigenlens-{os.urandom(6).hex()}.tmp")
     try:
         with draft.open("xb") as file:
@@ -35,5 +36,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+    except OSError as error:
+        if error.filename not in (None, os.fspath(draft)):
+            raise
+        cause = f"It could not be written, and is left as it was ({error.strerror or error})"
+        raise OSError(error.errno or errno.EIO, cause, os.fspath(path)) from error
     finally:
         draft.unlink(missing_ok=True)

@@ -23,7 +23,12 @@ from eigenlens.linalg.certificate import Certificate
 from eigenlens.methods.model import Model
 
 VERSION = 1
-ESTIMATORS = ("PCA", "TruncatedSVD")
+_SHARED = {"n_components", "scale", "ddof", "tol", "n_oversamples", "random_state"}
+_SHARED |= {"power_iteration_normalizer"}
+PARAMETERS = {
+    "PCA": _SHARED | {"copy", "whiten", "svd_solver", "iterated_power"},
+    "TruncatedSVD": _SHARED | {"algorithm", "n_iter"},
+}
 _FORMAT, _DESCRIPTION, _CHECKSUM = "eigenlens-model", "model.json", "sha256.txt"
 _PER_COMPONENT = ("explained_variance", "explained_variance_ratio", "singular_values")
 _PER_COLUMN = ("mean", "scale")
@@ -44,7 +49,7 @@ class Saved:
 
     @property
     def whiten(self) -> bool:
-        return self.parameters.get("whiten") is True
+        return bool(self.parameters.get("whiten"))
 
 
 def write_model(file: BinaryIO, saved: Saved) -> None:
@@ -83,13 +88,11 @@ def read_model(path: Path) -> Saved:
     """A saved model, checked through. Nothing in the file is run."""
     with blaming(path):
         if not path.is_file():
-            raise InputError("There is no such file.")
+            raise InputError("It is not a file." if path.exists() else "There is no such file.")
         try:
             with zipfile.ZipFile(path) as archive:
                 return _read(archive, path.stat().st_size)
-        except InputError:
-            raise
-        except PermissionError:
+        except (InputError, PermissionError):
             raise
         except (*_DAMAGE, OSError, zipfile.BadZipFile, tokenize.TokenError) as error:
             raise InputError(
@@ -148,7 +151,7 @@ def _array(contents: bytes) -> Array:
 def _saved(description: Any, arrays: dict[str, Array]) -> Saved:
     """The parts as a model, once they are known to fit together."""
     estimator = description["estimator"]
-    if estimator not in ESTIMATORS:
+    if estimator not in PARAMETERS:
         raise InputError(f"It holds a {estimator!r} model, which needs a newer eigenlens.")
     count, width = arrays["components"].shape
     for name, array in arrays.items():
@@ -161,6 +164,8 @@ def _saved(description: Any, arrays: dict[str, Array]) -> Saved:
     _require((arrays.get("scale", np.ones(1)) > 0).all(), "scale is not positive")
     _require(width > 0 and ("mean" in arrays) == (estimator == "PCA"), "its mean is out of place")
     parameters = _typed(description, "parameters", dict)
+    if unknown := set(parameters) - PARAMETERS[estimator]:
+        raise InputError(f"Its parameter {min(unknown)!r} needs a newer eigenlens.")
     _require(all(isinstance(v, Parameter) for v in parameters.values()), "a parameter is a list")
     columns, item_shape = (
         _items(description, "columns", str),
@@ -168,7 +173,8 @@ def _saved(description: Any, arrays: dict[str, Array]) -> Saved:
     )
     _require(columns is None or len(set(columns)) == len(columns) == width, "its names do not fit")
     _require(
-        item_shape is None or (math.prod(item_shape) == width and min(item_shape) > 0),
+        item_shape is None
+        or (len(item_shape) < 64 and min(item_shape) > 0 and math.prod(item_shape) == width),
         "its item shape does not fit",
     )
     noise = _typed(description, "noise_variance", float)

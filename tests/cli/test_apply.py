@@ -148,3 +148,21 @@ def test_a_failed_write_keeps_both_old_outputs(run, scores, monkeypatch):
     monkeypatch.setattr(outputs, "write_result", full_disk)
     assert "No space" in run("fit data.csv -k 1 --model m.npz --scores fitted.csv", status=1)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_linked_member_of_a_folder_is_an_input(run):
+    FRAME.to_parquet("store.parquet")
+    Path("view").mkdir()
+    Path("view/part.parquet").symlink_to("../store.parquet")
+    for output in ("store.parquet", "view/part.parquet"):
+        assert "an input" in run("fit view --scores", output, status=1)
+    run("fit view --scores view/scores.csv")
+
+
+def test_scores_are_known_by_either_name(run, scores):
+    model = el.load("m.npz")
+    rebuilt = model.inverse_transform(scores)
+    pd.DataFrame(scores, columns=["pca0", "pca1"]).iloc[:, ::-1].to_csv("python.csv")
+    assert run("reconstruct m.npz python.csv --from-scores -o out.npy --json")["n_samples"] == 12
+    assert_allclose(np.load("out.npy"), rebuilt)
+    assert_allclose(model.inverse_transform(pd.read_csv("fitted.csv").iloc[:, ::-1]), rebuilt)

@@ -15,6 +15,8 @@ import scipy.io
 import scipy.sparse as sp
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import eigenlens as el
 from tests.oracle import exact, normal
@@ -93,6 +95,8 @@ def test_anndata(tmp_path, store, container):
     assert_array_equal(dense(source.values), DATA)
     assert source.columns == tuple("uvwxyz")
     assert source.labels.head(2).rows() == [("cell0", "T"), ("cell1", None)]
+    assert el.read(path, key="/X", feature_axis=1).columns == source.columns
+    assert el.read(path, transpose=True).columns[:2] == ("cell0", "cell1")
     assert_array_equal(el.read(path, key="layers/double").values, 2 * DATA)
     with pytest.raises(el.InputError, match='--key: "X", "layers/double"'):
         el.read(path, key="counts")
@@ -128,7 +132,7 @@ def test_pickles_are_not_loaded(tmp_path):
     metadata.write_text(
         json.dumps(json.loads(metadata.read_text()) | {"compressor": {"id": "pickle"}})
     )
-    with pytest.raises(el.InputError, match="pickled"):
+    with pytest.raises(el.InputError, match="pickle"):
         el.read(tmp_path / "x.zarr")
 
 
@@ -167,3 +171,50 @@ def test_other_refusals(tmp_path, monkeypatch):
     }.items():
         with pytest.raises(el.InputError, match=message):
             el.read(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("coordinate real general\n2 2 1\n1 1 1.5D+02\n", "line 3"),
+        ("coordinate real general\n2 2 1\n1 1 1,5\n", "line 3"),
+        ("coordinate integer general\n% note\n2 2 1\n1 1 1.7\n", "line 4"),
+        ("array real symmetric\n2 2\n1\n2\n", "cut short"),
+        ("array real symmetric\n2 3\n1\n2\n3\n", "cannot be 2 x 3"),
+        ("array real general\n0 2\n", "cannot be 0 x 2"),
+    ],
+)
+def test_matrix_market_that_scipy_would_misread(tmp_path, text, message):
+    (tmp_path / "x.mtx").write_text(f"%%MatrixMarket matrix {text}")
+    with pytest.raises(el.InputError, match=message):
+        el.read(tmp_path / "x.mtx")
+
+
+def test_matrix_market_without_a_final_newline(tmp_path):
+    (tmp_path / "x.mtx").write_text("%%MatrixMarket matrix coordinate real general\n1 2 1\n1 2 3 ")
+    assert el.read(tmp_path / "x.mtx").values.toarray().tolist() == [[0, 3]]
+
+
+def test_row_pointers_are_checked_without_entries(tmp_path):
+    nothing = np.zeros(0, int)
+    parts = {"data": nothing, "indices": nothing, "indptr": [0, 10**8, 5, 0]}
+    np.savez(tmp_path / "x.npz", format="csr", shape=[3, 3], **parts)
+    with pytest.raises(el.InputError, match="damaged"):
+        el.read(tmp_path / "x.npz")
+
+
+def test_parquet_keeps_empty_records_and_knows_its_keys(tmp_path):
+    frame = pd.DataFrame({"a": [1, None, 3], "b": [2, None, 5]})
+    frame.to_parquet(tmp_path / "x.parquet")
+    assert el.read(tmp_path / "x.parquet").shape == (3, 2)
+    extra = {"zip": ["01234", "90210", "10001"], "^x$": list("pqr"), "subject": [4, 9, 2]}
+    months = pd.period_range("2020-01", periods=3, freq="M")
+    frame.assign(**extra, span=months).set_index("subject").to_parquet(tmp_path / "x.parquet")
+    source = el.read(tmp_path / "x.parquet")
+    assert (source.columns, source.labels.columns) == (("a", "b"), list(extra))
+
+
+def test_other_libraries_take_a_source(tmp_path):
+    np.save(tmp_path / "x.npy", DATA)
+    pipeline = make_pipeline(StandardScaler(), el.PCA(2))
+    assert_allclose(pipeline.fit_transform(el.read(tmp_path / "x.npy")), pipeline.transform(DATA))

@@ -1,6 +1,8 @@
 """Folders and zips of images."""
 
 import shutil
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -58,3 +60,20 @@ def test_the_image_at_fault_is_named(folder):
     (folder / NAMES[1]).write_text("words")
     with pytest.raises(el.InputError, match=r'"s2/2.pgm" is not an image'):
         el.read(folder)
+
+
+def test_one_image_and_a_folder_with_a_table_of_notes(folder):
+    (folder / "metadata.parquet").touch()
+    assert el.read(folder).shape == (4, 6)
+    assert_array_equal(el.read(folder / NAMES[1]).values, GREY[1].reshape(1, 6))
+
+
+def test_sixteen_bit_colour_is_not_cut_to_eight(tmp_path):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = b"IHDR" + struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0)
+    chunks = map(chunk, (header, b"IDAT" + zlib.compress(bytes(7)), b"IEND"))
+    (tmp_path / "x.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+    with pytest.raises(el.InputError, match="16-bit colour"):
+        el.read(tmp_path)

@@ -37,14 +37,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with _terminating_cleanly(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
             app(arguments)
-            sys.stdout.flush()
+            print(end="", flush=True)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Exit flushes it again.
         return 1
     except CycloptsError as error:
         _say(f"{error} See --help.")
         return 2
-    except (EigenlensError, OSError, MemoryError) as error:
+    except OSError as error:
+        _say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return 1
+    except (EigenlensError, MemoryError) as error:
         _say(str(error) or "There is not enough memory.")
         return 1
     except KeyboardInterrupt:
@@ -58,12 +61,16 @@ def _say(message: str) -> None:
 
 @contextmanager
 def _terminating_cleanly() -> Iterator[None]:
-    """Unwind on SIGTERM as on Ctrl-C, so that no half-written draft is left behind."""
+    """Unwind on SIGTERM and SIGHUP as on Ctrl-C, so that no half-written draft is left behind."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    numbers = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)

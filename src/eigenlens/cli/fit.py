@@ -11,9 +11,10 @@ import numpy as np
 from cyclopts import Parameter
 
 from eigenlens.cli import outputs, terminal
-from eigenlens.cli.arguments import DETECT, Reading, Stream
-from eigenlens.cli.progress import working
+from eigenlens.cli.arguments import DETECT, Json, Reading, Stream
+from eigenlens.cli.progress import read_showing_progress, working
 from eigenlens.data.containers import as_rows
+from eigenlens.data.names import score_names
 from eigenlens.data.profile import Profile
 from eigenlens.data.source import Source
 from eigenlens.data.standardize import Scaling
@@ -22,7 +23,7 @@ from eigenlens.methods.model import Model
 from eigenlens.methods.pca import fit_pca
 from eigenlens.methods.settings import Keep, Settings
 from eigenlens.modelfile import Saved, write_model
-from eigenlens.readers.files import read_request, title
+from eigenlens.readers.files import title
 from eigenlens.readers.options import Request
 
 Count = int | float | str | None
@@ -36,7 +37,7 @@ def fit(
     scale: Annotated[bool | None, Parameter(negative="--no-scale")] = None,
     model: Path | None = None,
     scores: Stream | None = None,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    as_json: Json = False,
     reading: Reading = DETECT,
 ) -> None:
     """Find the principal components of a file, and explain them.
@@ -57,11 +58,8 @@ def fit(
         Print one JSON object instead of the summary.
     """
     count = _count(components)
-    if as_json and outputs.is_stream(scores):
-        raise InputError("--json and --scores - cannot share standard output. Name a scores file.")
-    outputs.check_outputs([data], scores, model)
-    with working(f"Reading {title(data)}"):
-        source = read_request(data, Request(reading))
+    outputs.check_outputs([data], scores, as_json, model)
+    source = read_showing_progress(data, Request(reading))
     scale = source.is_table if scale is None else scale
     with blaming(title(data)), working(_step(count)):
         rows = as_rows(source)
@@ -70,13 +68,18 @@ def fit(
         projected = None if scores is None else fitted.subspace.project(rows)
 
     wrote = []
-    with working("Writing"), ExitStack() as files:  # Both are written before either appears.
+    with (
+        working("Writing", not outputs.is_stream(scores)),
+        ExitStack() as files,
+    ):  # Both are written before either appears.
         if model is not None:
             saved = Saved("PCA", {"n_components": count, "scale": scale}, fitted)
             write_model(files.enter_context(outputs.opened(model)), saved)
             wrote.append(f"Wrote the model to {model}")
         if scores is not None and projected is not None:
-            names = outputs.score_names(projected.shape[1])
+            if outputs.is_stream(scores):
+                files.close()  # A reader that stops early must not cost the model.
+            names = score_names(projected.shape[1])
             result = outputs.Result(projected, names, source.labels, projected)
             outputs.write_result(files.enter_context(outputs.opened(scores)), scores, result)
             wrote += [outputs.written(scores, "scores", result)] * (not outputs.is_stream(scores))
@@ -155,7 +158,7 @@ def _summary(path: Path, source: Source, model: Model, count: Count, wrote: list
     share = f"{model.explained_variance_ratio.sum():.1%} of the variance"
     reason = (
         f", the fewest to pass {100 * count:g}% (-k changes this)"
-        if isinstance(count, float)
+        if isinstance(count, float) and model.explained_variance.any()
         else ""
     )
     paragraphs = [

@@ -14,9 +14,11 @@ import numpy as np
 
 from eigenlens.arrays import Array
 from eigenlens.atomic import check_writable, replacing
+from eigenlens.cli.terminal import printable
 from eigenlens.data.names import distinct
 from eigenlens.errors import InputError
-from eigenlens.readers.files import PARQUET, STANDARD_STREAM, is_zarr
+from eigenlens.readers.files import STANDARD_STREAM, is_zarr
+from eigenlens.readers.listing import PARQUET, is_folder_data, walk
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,22 +40,22 @@ class Result:
     """The same numbers in the shape for an .npy file."""
 
 
-def score_names(count: int) -> list[str]:
-    return [f"PC{number}" for number in range(1, count + 1)]
-
-
 def is_stream(path: Path | None) -> bool:
     return str(path) == STANDARD_STREAM
 
 
-def check_outputs(inputs: Sequence[Path], table: Path | None, model: Path | None = None) -> None:
+def check_outputs(
+    inputs: Sequence[Path], table: Path | None, as_json: bool, model: Path | None = None
+) -> None:
     """Refuse, before any work is done, outputs that cannot be written or would harm an input."""
+    if as_json and is_stream(table):
+        raise InputError("--json and a result cannot share standard output. Name a file.")
     if is_stream(model):
         raise InputError("A model cannot go to standard output. Name a file.")
     if table and not is_stream(table) and table.suffix.lower() not in _SUFFIXES:
         raise InputError(f"{table}: An output's name must end in .csv, .tsv, .parquet or .npy.")
     outputs = [path for path in (table, model) if path is not None and not is_stream(path)]
-    if len({path.resolve() for path in outputs}) < len(outputs):
+    if len({os.path.realpath(path) for path in outputs}) < len(outputs):
         raise InputError(f"{table}: The model and the scores each need a file of their own.")
     for output in outputs:
         check_writable(output)
@@ -65,9 +67,14 @@ def _harms(output: Path, path: Path) -> bool:
     if is_stream(path):
         return output.exists() and os.path.samestat(output.stat(), os.fstat(0))
     if path.is_dir():
-        inside = output.resolve().is_relative_to(path.resolve())
-        beside_data = output.suffix.lower() in (*_SEPARATORS, ".npy", ".npz")
-        return inside and (is_zarr(path) or not beside_data)
+        target, store = Path(os.path.realpath(output)), is_zarr(path)
+        for folder, files in walk(path):
+            read = [folder / name for name in files if store or is_folder_data(name)]
+            if target.parent.samefile(folder) and (store or is_folder_data(target.name)):
+                return True
+            if output.exists() and any(_harms(output, file) for file in read):
+                return True
+        return False
     return output.exists() and path.exists() and output.samefile(path)
 
 
@@ -97,10 +104,14 @@ def write_result(file: BinaryIO, path: Path, result: Result) -> None:
         ]
         numbers = pl.from_numpy(result.values, list(result.names), orient="row")
         frame = pl.DataFrame([*renamed, *numbers.get_columns()])
-        if suffix in PARQUET:
-            frame.write_parquet(file)
-        else:
-            _write_text(file, frame, _SEPARATORS.get(suffix, ","))
+        try:
+            if suffix in PARQUET:
+                frame.write_parquet(file)
+            else:
+                _write_text(file, frame, _SEPARATORS.get(suffix, ","))
+        except (pl.exceptions.PolarsError, OSError) as error:
+            kind = BrokenPipeError if "Broken pipe" in str(error) else OSError
+            raise kind(str(error).splitlines()[0]) from error
     file.flush()
 
 
@@ -108,9 +119,11 @@ def _write_text(file: BinaryIO, frame: pl.DataFrame, separator: str) -> None:
     import polars as pl
 
     def inert(texts: pl.Series) -> pl.Series:
-        texts = texts.cast(pl.String)
+        name, texts = texts.name, texts.alias("text").cast(pl.String)
+        if file.isatty():
+            texts = pl.Series([text and printable(text) for text in texts], dtype=pl.String)
         risky = texts.str.contains(_FORMULA) & ~texts.str.contains(_NUMBER)
-        return ("'" + texts).zip_with(risky.fill_null(False), texts).alias(texts.name)
+        return ("'" + texts).zip_with(risky.fill_null(False), texts).alias(name)
 
     def writable(column: pl.Series) -> pl.Series:
         if column.dtype == pl.Duration:

@@ -1,19 +1,24 @@
 """Signs of life during long work."""
 
+import os
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from eigenlens.cli.terminal import printable
+from eigenlens.data.source import Source
+from eigenlens.readers.files import STANDARD_STREAM, read_request, title
+from eigenlens.readers.options import Request
 
 _PATIENCE = 0.5
 
 
 @contextmanager
-def working(step: str) -> Iterator[None]:
+def working(step: str, shown: bool = True) -> Iterator[None]:
     """Show a step and its running time on a terminal, once it has taken a noticeable time."""
-    if not sys.stderr.isatty():
+    if not (shown and sys.stderr and sys.stderr.isatty()):
         yield
         return
     done = threading.Event()
@@ -24,6 +29,12 @@ def working(step: str) -> Iterator[None]:
     finally:
         done.set()
         display.join()
+
+
+def read_showing_progress(path: Path, request: Request) -> Source:
+    typed = str(path) == STANDARD_STREAM and os.isatty(0)
+    with working(f"Reading {title(path)}", shown=not typed):
+        return read_request(path, request)
 
 
 def _show(step: str, done: threading.Event) -> None:

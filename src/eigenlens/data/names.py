@@ -46,6 +46,20 @@ def positions(names: Sequence[str], wanted: Sequence[str], asker: str) -> list[i
     return [at for at in found if at is not None]
 
 
+def score_names(count: int) -> list[str]:
+    return [f"PC{number}" for number in range(1, count + 1)]
+
+
+def score_columns(names: Sequence[str], count: int) -> list[str] | None:
+    """Those of `names` that are the scores, in order, as the commands or an estimator name them."""
+    prefixed = ([f"{stem}{i}" for i in range(count)] for stem in ("pca", "truncatedsvd"))
+    for wanted in (score_names(count), *prefixed):
+        found = [at for at in find(names, wanted) if at is not None]
+        if len(found) == count:
+            return [names[at] for at in found]
+    return None
+
+
 def distinct(names: Iterable[str]) -> tuple[str, ...]:
     """The names, with "(2)", "(3)" and so on after repeats."""
     result = list(names)

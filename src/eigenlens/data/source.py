@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.data.names import positions
+from eigenlens.data.names import listed, positions
+from eigenlens.errors import InputError, InputTypeError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """What `read` found in a file. Every ``fit`` and ``transform`` takes one in place of X.
+    """What `read` found in a file. The estimators take one in place of X.
 
     Attributes
     ----------
@@ -60,6 +61,15 @@ class Source:
         """The numbers of rows and of columns."""
         return tuple(self.values.shape)
 
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """The values alone, which is how other libraries take a source."""
+        if not isinstance(self.values, np.ndarray):
+            raise InputTypeError("This source is sparse. Pass its `values` instead.")
+        return np.array(self.values, dtype, copy=copy)
+
     def noting(self, *notes: str) -> Source:
         """This source with more notes before its own."""
         return replace(self, notes=(*notes, *self.notes))
@@ -68,6 +78,13 @@ class Source:
         """The wanted columns in their order. Without names on both sides, all as they stand."""
         if wanted is None or self.columns is None or self.columns == tuple(wanted):
             return self
+        if self.labels is not None:
+            aside = [name for name in wanted if name in self.labels and name not in self.columns]
+            if aside:
+                raise InputError(
+                    f"The model needs {listed(aside)}, which was set aside as a label. Read the "
+                    "file with the model's variables as its columns, and without that label."
+                )
         order = positions(self.columns, wanted, "The model")
         return replace(
             self,

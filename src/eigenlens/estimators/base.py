@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from eigenlens.arrays import Array
 from eigenlens.data.containers import as_rows
+from eigenlens.data.names import score_columns
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
@@ -191,11 +192,10 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """
         self._require_fitted()
         scores = as_rows(X)
-        if scores.profile.names:
-            names = list(self.get_feature_names_out())
-            if scores.profile.names != tuple(names) and set(names) <= set(
-                scores.profile.names or ()
-            ):
+        if given := scores.profile.names:
+            own = list(self.get_feature_names_out())
+            names = own if set(own) <= set(given) else score_columns(given, len(own))
+            if names and tuple(names) != given:
                 scores = as_rows(X, columns=names)
         if scores.profile.n_columns != len(self.components_):
             raise InputError(

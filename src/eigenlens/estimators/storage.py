@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from eigenlens.atomic import replacing
-from eigenlens.errors import InputError, InputTypeError
+from eigenlens.errors import InputTypeError
 from eigenlens.estimators.base import SubspaceEstimator
 from eigenlens.estimators.pca import PCA
 from eigenlens.estimators.truncated_svd import TruncatedSVD
@@ -60,10 +60,7 @@ def load(path: str | os.PathLike[str]) -> SubspaceEstimator:
         Fitted, with the parameters and attributes that were saved. See `save` for an example.
     """
     saved = read_model(Path(path))
-    estimator = _CLASSES[saved.estimator]()
-    if unknown := set(saved.parameters) - set(estimator.get_params()):
-        raise InputError(f"{path}: Its parameter {min(unknown)!r} needs a newer eigenlens.")
-    estimator.set_params(**saved.parameters)
+    estimator = _CLASSES[saved.estimator](**saved.parameters)
     estimator._adopt(saved.model)
     return estimator
 

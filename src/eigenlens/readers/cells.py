@@ -20,5 +20,9 @@ class Cells:
     """The file's number for the frame's first row."""
     doubt_points: bool = False
     """Whether the file is of a kind in which 1.234 often means 1234."""
+    ids: frozenset[int] = frozenset()
+    """The columns that the format itself marks as keys."""
+    records: bool = False
+    """Whether every row is an observation, even an empty one."""
     mark: str | None = None
     """The decimal mark, if columns of numbers were parsed from text with it."""

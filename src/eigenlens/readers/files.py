@@ -8,11 +8,10 @@ from pathlib import Path
 
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError, blaming
-from eigenlens.readers.listing import folder_files
+from eigenlens.readers.listing import IMAGES, PARQUET, folder_files
 from eigenlens.readers.options import Options, Request
 
 STANDARD_STREAM = "-"
-PARQUET = (".parquet", ".pq", ".parq")
 _READERS = {
     ".xlsx": "excel.read_excel",
     ".xlsm": "excel.read_excel",
@@ -27,7 +26,7 @@ _READERS = {
 }
 _FOREIGN = (
     *(".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".feather", ".arrow", ".mat"),
-    *(".rds", ".rdata", ".sav", ".dta", ".pkl", ".pickle", ".joblib", ".pdf", ".png", ".jpg"),
+    *(".rds", ".rdata", ".sav", ".dta", ".pkl", ".pickle", ".joblib", ".pdf"),
     *(".bz2", ".xz", ".zst", ".tar", ".tar.gz", ".tgz"),
 )
 
@@ -110,6 +109,8 @@ def read_request(path: Path, request: Request) -> Source:
     """`read`, with what a model knows of the table. Errors begin with the file's name."""
     with blaming(title(path)):
         if str(path) == STANDARD_STREAM:
+            if sys.stdin is None:
+                raise InputError("It is closed.")
             return _call("text.read_text", sys.stdin.buffer, None, request)
         if path.is_dir():
             return _read_folder(path, request)
@@ -118,6 +119,8 @@ def read_request(path: Path, request: Request) -> Source:
         name = path.name.lower()
         if name.endswith(PARQUET):
             return _call("parquet.read_parquet", path.parent, [path], request)
+        if name.endswith(IMAGES):
+            return _call("images.read_images", [path.name], lambda _: path.open("rb"), request)
         for suffix, reader in _READERS.items():
             if name.endswith(suffix):
                 return _call(reader, path, request)
@@ -134,8 +137,12 @@ def _read_folder(folder: Path, request: Request) -> Source:
     if is_zarr(folder):
         return _call("stores.read_zarr", folder, request)
     names = folder_files(folder)
-    if parts := [folder / name for name in names if name.lower().endswith(PARQUET)]:
-        return _call("parquet.read_parquet", folder, parts, request)
+    parts = [folder / name for name in names if name.lower().endswith(PARQUET)]
+    if parts and len(parts) >= sum(name.lower().endswith(IMAGES) for name in names):
+        others = sum(not Path(name).name.startswith("_") for name in names) - len(parts)
+        note = f"Read as: {len(parts):,} Parquet file{'s' * (len(parts) > 1)}"
+        note += f", passing over {others:,} of other kinds" * (others > 0)
+        return _call("parquet.read_parquet", folder, parts, request).noting(note)
     return _call("images.read_images", names, lambda name: (folder / name).open("rb"), request)
 
 

@@ -185,7 +185,7 @@ def _evidence(row: Row, below: list[list[str]], columns: Array, above_data: bool
     if len(rest) >= 3 and (outside > 3 * (high - low)).mean() > 0.8:
         points += 2
     if len(rest) >= 3 and rare((table == table.round()).all(axis=1)):
-        points += 2 if count >= 3 else 1
+        points += 2 if count >= 3 or top.tolist() == [0, 1] else 1
     if count >= 3 and rare((steps * steps[0, 0] > 0).all(axis=1)):
         points += 2 if count >= 8 else 1
     if count >= 3 and rare(np.ptp(steps, axis=1) < 0.05 * np.abs(steps[:, 0])):

@@ -2,11 +2,13 @@
 
 import os
 import posixpath
+import re
 import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -18,10 +20,9 @@ from eigenlens import memory
 from eigenlens.data.names import quoted
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError
-from eigenlens.readers.listing import visible
+from eigenlens.readers.listing import IMAGES, visible
 from eigenlens.readers.options import Request
 
-_SUFFIXES = ".bmp .gif .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
 # Pillow goes by content, and would hand a disguised PostScript file to an interpreter.
 _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 _DEEP_GREY = {"I;16": np.uint16, "I;16B": np.uint16, "I": np.int32, "F": np.float32}
@@ -33,7 +34,10 @@ Opener = Callable[[str], IO[bytes]]
 def read_zip(path: Path, request: Request) -> Source:
     try:
         with zipfile.ZipFile(path) as archive:
-            return read_images(visible(archive.namelist()), archive.open, request)
+            names = visible(archive.namelist())
+            if twice := [name for name, after in pairwise(names) if name == after]:
+                raise InputError(f"It holds {quoted(twice[0])} twice. Zip the folder again.")
+            return read_images(names, archive.open, request)
     except zipfile.BadZipFile as error:
         raise InputError(f"It is not a whole zip file ({error}). Copy it again.") from error
 
@@ -41,19 +45,20 @@ def read_zip(path: Path, request: Request) -> Source:
 def read_images(files: list[str], opener: Opener, request: Request) -> Source:
     """Grey levels if every image is grey, and else red, green and blue for all."""
     request.options.allow("images")
-    names = [name for name in files if PurePosixPath(name).suffix.lower() in _SUFFIXES]
+    names = [name for name in files if name.lower().endswith(IMAGES)]
     if not names:
-        raise InputError("It holds no images. For a table, name the file itself, unzipped.")
+        raise InputError("It holds no images. Other data is read from its own file, unzipped.")
     modes, area = {}, 0
     for name in names:
         with _opened(name, opener) as image:
             modes[_mode(image)] = name
             area = max(area, image.width * image.height)
-    if len(modes) > 1 and not set(modes) <= {"L", "RGB"}:
-        first, second, *_ = modes.values()
+    deep = [mode for mode in modes if mode in _DEEP_GREY]
+    if 0 < len(deep) < len(modes):
+        first, second = modes[deep[0]], modes.get("L") or modes["RGB"]
         raise InputError(f"{quoted(first)} and {quoted(second)} differ in bit depth. Convert one.")
     mode = "RGB" if "RGB" in modes else next(iter(modes))
-    dtype = np.dtype(_DEEP_GREY.get(mode, np.uint8))
+    dtype = np.result_type(np.uint8, *map(_DEEP_GREY.__getitem__, deep))
     need = (len(names) + 2) * area * (3 if mode == "RGB" else dtype.itemsize)
     memory.require(need, "Reading its images", "Make them smaller.")
 
@@ -70,7 +75,7 @@ def read_images(files: list[str], opener: Opener, request: Request) -> Source:
                 f"{quoted(names[0])} is {pixels.shape[2]} x {pixels.shape[1]}. Give them one size."
             )
         pixels[index] = item
-    kind = "colour" if mode == "RGB" else "grey"
+    kind = "colour" if mode == "RGB" else "deep grey" if deep else "grey"
     note = f"Read as: {kind} images of {pixels.shape[2]} x {pixels.shape[1]} pixels"
     if others := len(files) - len(names):
         note += f", passing over {others:,} other file{'s' * (others > 1)}"
@@ -86,6 +91,8 @@ def _opened(name: str, opener: Opener) -> Iterator[Image.Image]:
             with opener(name) as file, Image.open(file, formats=_FORMATS) as image:
                 if getattr(image, "is_animated", False) and image.format != "MPO":
                     raise ValueError("it has several frames")
+                if image.mode not in _DEEP_GREY and re.search(";16[BLN]", str(image.tile)):
+                    raise ValueError("it is 16-bit colour, of which 8 bits would be lost")
                 yield image
     except UnidentifiedImageError as error:
         raise InputError(f"{quoted(name)} is not an image. Replace or remove it.") from error

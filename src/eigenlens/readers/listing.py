@@ -2,8 +2,29 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+PARQUET = (".parquet", ".pq", ".parq")
+IMAGES = (
+    ".bmp",
+    ".gif",
+    ".jpeg",
+    ".jpg",
+    ".pbm",
+    ".pgm",
+    ".png",
+    ".pnm",
+    ".ppm",
+    ".tif",
+    ".tiff",
+    ".webp",
+)
+
+
+def is_folder_data(name: str) -> bool:
+    """Whether a file is of a kind that is read as part of a folder."""
+    return name.lower().endswith(PARQUET + IMAGES)
 
 
 def visible(names: Iterable[str]) -> list[str]:
@@ -18,9 +39,9 @@ def visible(names: Iterable[str]) -> list[str]:
     )
 
 
-def folder_files(folder: Path) -> list[str]:
-    """The visible files under a folder, relative to it. Linked folders are entered once."""
-    names, seen = list[str](), set[str]()
+def walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each visible folder under a folder, and its files. Linked folders are entered once."""
+    seen = set[str]()
 
     def fail(error: OSError) -> None:
         raise error
@@ -29,8 +50,16 @@ def folder_files(folder: Path) -> list[str]:
         again = (real := os.path.realpath(parent)) in seen
         seen.add(real)
         folders[:] = [] if again else sorted(name for name in folders if not _is_hidden(name))
-        names += [Path(parent, file).relative_to(folder).as_posix() for file in files if not again]
-    return visible(names)
+        yield Path(parent), [] if again else files
+
+
+def folder_files(folder: Path) -> list[str]:
+    """The visible files under a folder, relative to it."""
+    return visible(
+        (parent / file).relative_to(folder).as_posix()
+        for parent, files in walk(folder)
+        for file in files
+    )
 
 
 def _is_hidden(name: str) -> bool:

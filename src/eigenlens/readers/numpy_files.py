@@ -17,7 +17,7 @@ from eigenlens.readers.options import Request
 from eigenlens.readers.shapes import ARRAY_OPTIONS, array_source, checked_sparse
 
 _WAY_OUT = "An .npy file is mapped instead, and needs none."
-_DAMAGE = (ValueError, TypeError, EOFError, KeyError, NotImplementedError, OverflowError)
+_DAMAGE = (ValueError, TypeError, EOFError, KeyError, RuntimeError, OverflowError)
 
 
 def read_numpy(path: Path, request: Request) -> Source:

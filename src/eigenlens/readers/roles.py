@@ -28,6 +28,7 @@ class Role(Enum):
     LABEL = "label"
     EMPTY = "empty"
     EXCLUDED = "excluded"
+    OPAQUE = "neither numbers nor text"
     UNUSED = "not asked for"
 
     @property

@@ -46,6 +46,8 @@ def checked_sparse(matrix: Any) -> Any:
     memory.require(16 * sum(matrix.shape), "A matrix of its shape", "Check that shape.")
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)
+        if (np.diff(matrix.indptr) < 0).any():  # SciPy skips this test when there are no entries.
+            raise ValueError("its row pointers do not rise")
     return matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
 
 

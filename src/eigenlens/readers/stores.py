@@ -2,6 +2,8 @@
 
 import json
 import math
+import posixpath
+import zlib
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -16,7 +18,7 @@ from eigenlens.errors import InputError
 from eigenlens.readers.options import Options, Request
 from eigenlens.readers.shapes import ARRAY_OPTIONS, array_source, checked_sparse
 
-_DAMAGE = (OSError, ValueError, KeyError, TypeError, IndexError, RuntimeError)
+_DAMAGE = (OSError, ValueError, KeyError, TypeError, IndexError, RuntimeError, EOFError, zlib.error)
 
 
 def read_hdf5(path: Path, request: Request) -> Source:
@@ -45,7 +47,7 @@ def _read(kind: str, open_root: Any, options: Options) -> Source:
         root = open_root()
         key = _key(root, options.key)
         source = array_source(_matrix(root[key] if key else root), options)
-        if root.attrs.get("encoding-type") == "anndata" and source.recording is None:
+        if key and all(name in root and "_index" in root[name].attrs for name in ("obs", "var")):
             source = _annotated(source, root, key)
     except InputError:
         raise
@@ -63,7 +65,9 @@ def _matrices(group: Any, prefix: str = "") -> list[str]:
     """The paths of the matrices in a group and in its groups."""
     found = []
     for name in sorted(group.keys()):
-        if _is_matrix(node := group[name]):
+        if (node := group.get(name)) is None:  # A dangling link.
+            continue
+        if _is_matrix(node):
             found.append(prefix + name)
         elif hasattr(node, "keys") and prefix.count("/") < 2:
             found += _matrices(node, f"{prefix}{name}/")
@@ -76,6 +80,7 @@ def _key(root: Any, key: str | None) -> str:
         return ""
     if not hasattr(root, "keys"):
         raise InputError("It holds one array only. Leave --key out.")
+    key = key and posixpath.normpath(key).lstrip("/")
     if (key or "X") in root and _is_matrix(root[key or "X"]):
         return key or "X"
     matrices = _matrices(root)
@@ -119,17 +124,20 @@ def _annotated(source: Source, root: Any, key: str) -> Source:
     columns = {"id": _texts(obs[obs.attrs["_index"]])}
     for name in obs.attrs["column-order"]:
         columns["id (obs)" if name == "id" else name] = _texts(obs[name])
-    rows = source.shape[0]
-    labels = {name: texts for name, texts in columns.items() if texts and len(texts) == rows}
     names = None
     if key in ("X", "raw/X") or key.startswith("layers/"):
         var = root["raw/var" if key == "raw/X" else "var"]
-        names = distinct(map(str, _texts(var[var.attrs["_index"]]) or ()))
+        names = _texts(var[var.attrs["_index"]])
+    if source.recording and source.recording[1] == 0:
+        names, columns = columns["id"], {"id": names}
+    rows, width = source.shape[0], source.shape[1]
+    labels = {name: texts for name, texts in columns.items() if texts and len(texts) == rows}
+    aside = [f"Set aside: {', '.join(labels)}"] if labels else []
     return replace(
         source,
-        columns=names if names and len(names) == source.shape[1] else None,
+        columns=distinct(map(str, names)) if names and len(names) == width else None,
         labels=pl.DataFrame(labels) if labels else None,
-        notes=(f"Read as: AnnData's {key}", f"Set aside: {', '.join(labels)}"),
+        notes=(f"Read as: AnnData's {key}", *source.notes, *aside),
     )
 
 

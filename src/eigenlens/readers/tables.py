@@ -25,9 +25,14 @@ def table_source(cells: Cells, request: Request) -> Source:
     rows, notes = margins.filled_rows(cells.frame), list[str]()
     if not len(rows):
         raise InputError("It has a header but no rows of data.")
-    if options.last_row is None and (count := margins.footnotes(cells.frame, rows)):
+    if cells.records:
+        rows = np.arange(len(cells.frame))
+    elif options.last_row is None and (count := margins.footnotes(cells.frame, rows)):
         notes.append(f"Skipped: the footnotes from row {rows[-count] + cells.first_row} on")
         rows = rows[:-count]
+    if len(gaps := np.flatnonzero(np.diff(rows) > 1)):
+        count, first = rows[-1] - rows[0] + 1 - len(rows), rows[gaps[0]] + 1 + cells.first_row
+        notes.append(f"Skipped: {count:,} empty row{'s' * int(count > 1)}, from row {first} on")
     table = _Table(cells, rows)
     roles = table.roles(request)
 
@@ -35,11 +40,13 @@ def table_source(cells: Cells, request: Request) -> Source:
     if not variables:
         raise InputError(
             f"No column of numbers is left to analyse among {listed(table.names)}. Check "
-            "--separator and --header-row, or name the variables with --columns."
+            "that those are its columns, or name the variables with --columns."
         )
     values, mark = table.numbers(variables, options.decimal or cells.mark)
     notes += ["Read with decimal commas"] * (mark == ",")
-    labels = pl.DataFrame([table.label(at) for at, role in enumerate(roles) if role.carried])
+    labels = pl.DataFrame(
+        [table.label(at).alias(table.names[at]) for at, role in enumerate(roles) if role.carried]
+    )
     places = table.places
     if options.last_row is None and margins.totals(values, labels, places):
         notes.append(f"Skipped: the totals in row {places[-1]}")
@@ -103,6 +110,8 @@ class _Table:
         dtype, first = self.dtypes[at], at == self.first
         if self.empty[at]:
             return Role.EMPTY
+        if at in self.cells.ids:
+            return Role.ID
         if (index := self.text_index.get(at)) is not None:
             named_id = name is not None and (is_id_name(name) or (first and not name))
             if not numeric[index]:
@@ -113,9 +122,9 @@ class _Table:
             return Role.VARIABLE if fractional and not (first and name == "") else role
         if dtype.is_numeric():
             return numeric_role(name, first, lambda: self.columns[at].cast(pl.Float64).to_numpy())
-        if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-            return Role.UNUSED
-        return Role.DATE if dtype.is_temporal() else Role.TEXT
+        if dtype in (pl.Boolean, pl.Categorical, pl.Enum):
+            return Role.TEXT
+        return Role.DATE if dtype.is_temporal() else Role.OPAQUE
 
     def numbers(self, variables: list[int], mark: str | None) -> tuple[Array, str]:
         """These columns side by side, and the decimal mark that they were read with."""
@@ -163,7 +172,7 @@ class _Table:
 
     def label(self, at: int) -> pl.Series:
         """A column to carry along: as whole numbers where that changes nothing of it."""
-        column = self.columns[at].alias(self.names[at])
+        column = self.columns[at]
         if column.dtype == pl.String:
             column = column.str.strip_chars().replace("", None)
         elif not column.dtype.is_float():
@@ -196,7 +205,7 @@ def _transposed(source: Source) -> Source:
     """The first label column names the variables, and the header names the observations."""
     names = None
     if source.labels is not None:
-        first = source.labels.to_series().cast(pl.String)
+        first = source.labels.to_series().alias("names").cast(pl.String)
         rows = zip(first, np.asarray(source.places), strict=True)
         names = distinct(name or f"row {place}" for name, place in rows)
     ids = source.columns

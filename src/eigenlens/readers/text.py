@@ -2,10 +2,8 @@
 
 import codecs
 import csv
-import gzip
 import io
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +13,6 @@ from typing import BinaryIO
 import polars as pl
 from charset_normalizer import from_bytes
 
-from eigenlens import memory
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError
 from eigenlens.readers import separators
@@ -25,10 +22,9 @@ from eigenlens.readers.numerals import shows_decimal_mark
 from eigenlens.readers.options import Request
 from eigenlens.readers.roles import may_be_label
 from eigenlens.readers.tables import table_source
+from eigenlens.readers.unpacking import contents
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_MEMORY_PER_BYTE = 8
-_WAY_OUT = "Save the numbers as an .npy file, which is mapped instead."
 _SAMPLE_BYTES = 2**21
 _QUOTED_OR_BLANKS = re.compile(rb'("[^"]*")|\s+')
 
@@ -37,7 +33,10 @@ def read_text(file: BinaryIO, size: int | None, request: Request) -> Source:
     """The table in an open file, which may be gzipped. `size` is its length, if that is known."""
     options = request.options
     options.allow("a text file", *TABLE_OPTIONS, "separator", "encoding")
-    data, notes = _utf8(_contents(file, size), options.encoding)
+    data = contents(file, size)
+    if data.startswith((b"PAR1", b"PK\x03\x04", b"\x93NUMPY", b"\x89HDF")):
+        raise InputError("It is not text. Name it as a file, with its format's suffix.")
+    data, notes = _utf8(data, options.encoding)
     if b"\r" in data:
         data = re.sub(rb"\r(?!\n)", b"\n", data)
 
@@ -56,26 +55,6 @@ def read_text(file: BinaryIO, size: int | None, request: Request) -> Source:
     cells = _cells(data, separator, head, request)
     del data, records
     return table_source(cells, request).noting(f"Read as: {', '.join([*notes, *head.notes])}")
-
-
-def _contents(file: BinaryIO, size: int | None) -> bytes:
-    if size is not None:
-        memory.require(_MEMORY_PER_BYTE * size, "Reading it", _WAY_OUT)
-    data = file.read() if size else _bounded(file)
-    if not data.startswith(b"\x1f\x8b"):
-        return data
-    try:
-        return _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)))
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"Its gzip compression is damaged ({error}). Copy it again.") from error
-
-
-def _bounded(stream: BinaryIO | gzip.GzipFile) -> bytes:
-    """All of a stream of unknown length, refused as soon as it is too long."""
-    whole = io.BytesIO()
-    while whole.write(stream.read(2**26)):
-        memory.require(_MEMORY_PER_BYTE * whole.tell(), "Reading its first part", _WAY_OUT)
-    return whole.getvalue()
 
 
 def _utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
