@@ -69,6 +69,10 @@ SAME = {
     "underline": CLEAN.replace("\nw", "\n----,--,--\nw"),
     "fence": f"```csv\n{CLEAN}```\n",
     "footnote": CLEAN + "\nMeasured in May\nand June\n",
+    "sentence below": CLEAN + "Source: ONS, Eurostat, OECD, 2020\n",
+    "settings": "Instrument,XR\nRange,400,700\n\n" + CLEAN,
+    "psql": CLEAN.replace(",", " | ").replace("\nw", "\n-----+---+---\nw") + "(4 rows)\n",
+    "pivot total": CLEAN + "All,0.75,1250\n",
     "total": CLEAN + "Total,0.75,1250\n",
 }
 
@@ -101,6 +105,13 @@ def test_a_saved_table_reads_as_the_clean_one(read, kind):
         (CLEAN + "Mean,0.19,312.5\n", "Row 6 .* summarises"),
         ("a,b\n1,2\n3,1\n2,2\n5,0\n4,4\n15,9\n", "Row 7 .* summarises"),
         ("oops,2\n1.5,3\n2.5,1\n4.5,2\n", 'Row 1 \\("oops", "2"\\) could be the header'),
+        (CLEAN.replace("\nw", "\nTotal,0.75,1250\nw"), "Row 2 is a total"),
+        (CLEAN.replace("\ny", "\nNorth total,0.5,1252\ny"), "Row 4 is a total"),
+        (CLEAN + "\nMin,-4,-2\nMax,4.5,1250\n", "--last-row 5"),
+        (CLEAN.replace("\nw", "\n\n,cm,g\nw"), "Rows 1 and 3 both hold words"),
+        ("a,b\nnd,1\nnd,2\n9.1,4\nnd,3\n", 'holds "nd" in row 2'),
+        ("a\tb\n1.250\t2\n7\t1\n", "--decimal"),
+        ("n,3,8,20\nA,9,2,4\nB,7,30,1\nC,5,4,9\n", "could be the header"),
         ("a,b\n", "no rows"),
         ("a,b\nx,y\n", "No column of numbers"),
         ("", "empty"),
@@ -125,6 +136,8 @@ def test_a_doubtful_table_is_refused_with_the_cause(read, text, message):
         ("note\n" * 500 + CLEAN, {"header_row": 501}, VALUES),
         (CLEAN + "Mean,0.19,312.5\n", {"last_row": 5}, VALUES),
         (CLEAN, {"first_row": 3, "last_row": 4}, VALUES[1:3]),
+        ("\ufeff" + CLEAN, {"encoding": "utf-8-sig"}, VALUES),
+        (CLEAN.removeprefix("name,"), {"header_row": 1}, VALUES),
         ("1,2\n3,4\n", {"header_row": 1}, [[3, 4]]),
         (CLEAN, {"header_row": 0, "first_row": 2}, VALUES),
     ],
@@ -159,6 +172,38 @@ def test_a_column_may_change_its_form_late(read, separator, early, late, value):
     )
     assert source.shape == (5_001, 2)
     assert source.values[-1, 0] == value
+
+
+@pytest.mark.parametrize(
+    ("separator", "label"), [("\t", "TP53|7157|x"), (",", "1;2;3;4"), (";", "12:00:01,123")]
+)
+def test_other_separators_inside_a_label(read, separator, label):
+    rows = [["a", "b", "note"], [1, 2, label], [3, 1, label], [2, 9, label]]
+    assert read("".join(separator.join(map(str, row)) + "\n" for row in rows)).columns == ("a", "b")
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_aligned_names_may_hold_spaces(read, index):
+    frame = pd.DataFrame(VALUES, columns=["body mass", "b"]).assign(
+        at=[f"Plot 1{i}" for i in "1234"]
+    )
+    source = read(frame.to_string(index=index))
+    assert_array_equal(source.values, VALUES)
+    assert (source.columns, source.labels["at"][0]) == (("body mass", "b"), "Plot 11")
+
+
+@pytest.mark.parametrize("above", ["", "Country,Year,Year,Year\n", "Year,2020\n\n"])
+def test_years_over_numbers_of_their_size(read, above):
+    rows = "A,1500,2100,2700\nB,4200,4800,5000\nC,900,3300,4100\nD,2500,2700,3050\n"
+    assert read(f"{above}country,2010,2015,2020\n{rows}").columns == ("2010", "2015", "2020")
+
+
+def test_comments_and_tiny_values(read):
+    values = np.random.default_rng(0).random((9, 3)) * 1e-12
+    np.savetxt(
+        text := io.StringIO(), values, header="made by a simulation", footer="end of the run"
+    )
+    assert_array_equal(read(text.getvalue()).values, values)
 
 
 def test_stray_quotes_lose_no_rows(read):

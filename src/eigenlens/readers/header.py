@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -17,8 +18,11 @@ SAMPLE_ROWS = 300
 _SAMPLE_COLUMNS = 100
 # Points that a row with numbers in it needs to be the header, and to be in doubt.
 _CONVINCING, _DOUBTFUL = 4, 2
-_CORNER_NAMES = ("id", "name", "sample", "subject", "label", "date", "time", "wavelength")
-_RULE = re.compile(r"[-=_:]+")
+_CORNER = re.compile(
+    r"(.*[ _.])?(id|name|code|label)|sample|subject|patient|date|time|wavelength|country|state"
+    r"|region|city|site|gene|compound|product|item|variable|species"
+)
+_RULE = re.compile(r"[-=_:+]+")
 _UNIT = re.compile(r"\(.*\)|\[.*\]")
 
 Row = Sequence[str]
@@ -45,6 +49,8 @@ def find_head(sample: Iterable[Row], request: Request) -> Head:
     rows = [[cell.strip() for cell in row[:_SAMPLE_COLUMNS]] for row in full]
     if not any(map(any, rows)):
         raise InputError(f"It has no row {given}." if given else "It is empty.")
+    if given and not any(rows[0]):
+        raise InputError(f"Row {given} is empty, and so cannot be the header.")
     if given is None:
         end = None if options.first_row is None else options.first_row - 1
         header, start = _detect(rows, full, end, request)
@@ -71,7 +77,7 @@ def _is_filler(row: Row, under_header: bool) -> bool:
     cells = [cell for cell in row if cell]
     return not cells or (
         under_header
-        and len(cells) > 1
+        and (len(cells) > 1 or "-+-" in cells[0])
         and all(_RULE.fullmatch(c) or (_UNIT.fullmatch(c) and not is_numeral(c)) for c in cells)
     )
 
@@ -93,6 +99,11 @@ def _detect(
     data = np.flatnonzero(2 * numerals[:, columns].sum(axis=1) > len(columns))
     first = int(data[0] if len(data) else np.argmax(counts))
     first = first if end is None else min(first, end, len(rows) - 1)
+    if skipped := _preamble(rows, columns, data, end):
+        with suppress(InputError):
+            found, start = _detect(rows[skipped:], full[skipped:], end and end - skipped, request)
+            if found is not None:
+                return skipped + found, skipped + start
 
     def could_name(index: int) -> bool:
         cells = [rows[index][column] for column in columns]
@@ -103,6 +114,10 @@ def _detect(
     candidates = [i for i in range(first) if could_name(i) and not _is_filler(rows[i], True)]
     candidates = [i for i in candidates if sum(map(bool, rows[i])) > 1 or width == 1]
     header = _lowest(rows, candidates, columns) if candidates else first
+    if candidates and len({rows[header][c] for c in columns}) < len(columns):
+        below = [rows[index] for index in data[1:61]]  # Names that repeat may group numeric ones.
+        if end is None and _evidence(rows[first], below, columns, False) >= _CONVINCING:
+            header = first
     if not candidates:
         header = next((i for i in range(first) if _holds_data(rows[i], columns)), first)
     if end is not None and header >= end:
@@ -138,14 +153,29 @@ def _holds_data(row: Row, columns: Array) -> bool:
     )
 
 
+def _is_full_header(row: Row, columns: Array) -> bool:
+    return not row[0].startswith(("#", "%")) and all(is_word(row[column]) for column in columns)
+
+
+def _preamble(rows: list[list[str]], columns: Array, data: Array, end: int | None) -> int:
+    """How many rows are an instrument's settings: a few numbers, no header, then an empty row."""
+    limit = min(data[2] if len(data) > 4 else data[1] if len(data) > 2 else 0, end or len(rows))
+    blank = max((index for index in range(1, limit) if not any(rows[index])), default=0)
+    above = rows[:blank]
+    settings = any(_holds_data(row, columns) for row in above)
+    return blank + 1 if settings and not any(_is_full_header(r, columns) for r in above) else 0
+
+
 def _lowest(rows: list[list[str]], candidates: list[int], columns: Array) -> int:
-    """The last of the rows that could name the columns, unless it rivals the one above it."""
+    """The last of the rows that could name the columns, unless one above it has as good a claim."""
     header = candidates[-1]
-    if header - 1 in candidates and not rows[header - 1][0].startswith(("#", "%")):
-        upper, lower = ([rows[i][column] for column in columns] for i in (header - 1, header))
-        if len(set(upper) - {""}) == len(upper) or len(set(lower)) < len(lower):
+    lower = [rows[header][column] for column in columns]
+    plain = len(set(lower)) == len(lower) and all(map(is_word, lower))
+    for rival in reversed(candidates[:-1]):
+        upper = [rows[rival][column] for column in columns]
+        if _is_full_header(rows[rival], columns) and (len(set(upper)) == len(upper) or not plain):
             raise InputError(
-                f"Rows {header} and {header + 1} both hold words above the numbers "
+                f"Rows {rival + 1} and {header + 1} both hold words above the numbers "
                 f"({listed(lower, 3)}): a title, a two-row header, units or stray words. Name the "
                 "header with --header-row, and the first row of data with --first-row."
             )
@@ -153,8 +183,9 @@ def _lowest(rows: list[list[str]], candidates: list[int], columns: Array) -> int
 
 
 def _names_variables(row: Row, variables: Sequence[str] | None) -> bool:
-    """Whether a row holds all of a model's column names."""
-    return variables is not None and None not in find([cell.strip() for cell in row], variables)
+    """Whether a row holds most of a model's column names."""
+    found = find([cell.strip() for cell in row], variables) if variables else [None]
+    return 2 * found.count(None) < len(found)
 
 
 def _evidence(row: Row, below: list[list[str]], columns: Array, above_data: bool) -> int:
@@ -163,14 +194,14 @@ def _evidence(row: Row, below: list[list[str]], columns: Array, above_data: bool
     Each sign is one that a row of data shows rarely; a header shows several.
     """
     words = sum(is_word(row[column]) for column in columns)
-    corner = 0 not in columns and folded(row[0]) in _CORNER_NAMES
+    corner = 0 not in columns and _CORNER.fullmatch(folded(row[0])) is not None
     numbered = [column for column in columns if np.isfinite(rough_value(row[column]))]
     top = np.array([rough_value(row[column]) for column in numbered])
     rest = np.array([[rough_value(other[column]) for column in numbered] for other in below])
     rest = rest[np.isfinite(rest).all(axis=1)] if rest.size else rest
     counter = [other[0] for other in below[:2]] in (["0", "1"], ["1", "2"])
     corner |= not row[0] and (counter or (0 not in columns and all(other[0] for other in below)))
-    points = 2 * (words + corner) + _CONVINCING * above_data
+    points = named = 2 * (words + corner) + _CONVINCING * above_data
     if not rest.size or len(set(top)) < len(top):
         return points
 
@@ -179,15 +210,23 @@ def _evidence(row: Row, below: list[list[str]], columns: Array, above_data: bool
         return bool(signs[0] and signs[1:].mean() < 0.2)
 
     table, count = np.vstack([top, rest]), len(top)
+    labelled = 0 not in columns and is_word(row[0])  # Such tables seldom go without a header.
     steps = np.diff(table, axis=1)
     low, high = rest.min(axis=0), rest.max(axis=0)
     outside = np.maximum(low - top, top - high)
-    if len(rest) >= 3 and (outside > 3 * (high - low)).mean() > 0.8:
+    if len(rest) >= 3 and (outside > (3 if len(rest) < 8 else 1) * (high - low)).mean() > 0.8:
         points += 2
     if len(rest) >= 3 and rare((table == table.round()).all(axis=1)):
-        points += 2 if count >= 3 or top.tolist() == [0, 1] else 1
+        points += 2 if count >= 3 else 1
     if count >= 3 and rare((steps * steps[0, 0] > 0).all(axis=1)):
-        points += 2 if count >= 8 else 1
+        points += 2 if count >= 5 or (labelled and steps[0, 0] > 0) else 1
+    years = (table >= 1800) & (table <= 2100) & (table == table.round())
+    if count >= 2 and rare(years.all(axis=1) & (steps > 0).all(axis=1)):
+        points += 3 if count >= 3 or labelled else 2
+    if count >= 2 and rare((table == np.arange(count)).all(axis=1)):
+        points += 2
     if count >= 3 and rare(np.ptp(steps, axis=1) < 0.05 * np.abs(steps[:, 0])):
         points += 3 if count >= 5 else 2 if steps[0, 0] == 1 else 1
-    return points
+    # A few answers on a short scale, such as 1, 2, 3, show several signs at once by chance.
+    answers = count < 5 and (table == table.round()).all() and np.ptp(table) <= 10
+    return min(points, named + _CONVINCING - 1) if answers else points

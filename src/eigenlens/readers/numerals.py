@@ -23,6 +23,7 @@ _UNSIGNED = {
 _WITH_MARK = {mark: rf"^[+−-]?(?:{form})$" for mark, form in _UNSIGNED.items()}
 # Meant as a number, though with a unit, a bound or brackets it is not read as one.
 _NUMERAL = rf"^[$€£¥<>≤≥~(+− -]{{0,4}}(?:{_UNSIGNED['.']}|{_UNSIGNED[',']})[$€£¥%) \u00a0-]{{0,3}}$"
+_NUMERAL += r"|^(?i:n\.?d\.?|bdl|bql|<? ?lo[dq])$"  # A laboratory's "too little to measure".
 _is_numeral = re.compile(_NUMERAL).match
 
 

@@ -11,11 +11,14 @@ from eigenlens.data.names import find, folded, positions
 from eigenlens.errors import InputError
 from eigenlens.readers.options import Request
 
-_ID = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|rowid|__index_level_\d+__)|.*[a-z]I[dD]")
+_ID = re.compile(
+    r"(?i:(.*[\W_])?id|id[\W_].*|rowid|__index_level_\d+__)|.*[a-z]I[dD]"
+    r"|(?i:(subject|sample|patient)[ _]?(no|nr|number)\.?)"
+)
 _ROW_NAMES = re.compile(r"index|idx|rownames?|row\.names|unnamed: \d+(\.\d+)?|\.\.\.1")
 # These also name measurements, so they are ids only when they count the rows.
 _COUNTER = re.compile(r"#|(no|nr|num|number|row|obs|sample|subject|case)\.?")
-_CALENDAR = ("year", "month", "day")
+_CALENDAR = ("year", "month", "day", "date")
 
 
 class Role(Enum):
@@ -40,9 +43,9 @@ def chosen_roles(names: Sequence[str], headed: bool, request: Request) -> dict[i
     """The roles that the options and the model give, by column position."""
     options = request.options
     roles = dict.fromkeys(_selected(names, options.columns, "--columns"), Role.VARIABLE)
-    if headed and not options.transpose:
+    if not options.transpose:
         roles |= {at: Role.LABEL for at in find(names, request.labels) if at is not None}
-        if request.variables is not None:
+        if headed and request.variables is not None:
             roles = {at: role for at, role in roles.items() if role is Role.LABEL}
             roles |= dict.fromkeys(positions(names, request.variables, "The model"), Role.VARIABLE)
     roles |= dict.fromkeys(_selected(names, options.label, "--label"), Role.LABEL)

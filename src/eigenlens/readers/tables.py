@@ -81,6 +81,7 @@ class _Table:
             for column, dtype in zip(self.columns, self.dtypes, strict=True)
         ]  # fmt: skip
         self.first = self.empty.index(False)
+        self.unnamed = next((at for at, name in enumerate(self.header) if name), 0)
         names = [name or f"column {index + 1}" for index, name in enumerate(self.header)]
         if cells.names is not None and not self.header[self.first] and "id" not in names:
             names[self.first] = "id"
@@ -107,7 +108,7 @@ class _Table:
 
     def _evident_role(self, at: int, numeric: Array) -> Role:
         name = None if self.cells.names is None else self.header[at]
-        dtype, first = self.dtypes[at], at == self.first
+        dtype, first = self.dtypes[at], at == self.first or self.first < at < self.unnamed
         if self.empty[at]:
             return Role.EMPTY
         if at in self.cells.ids:
@@ -142,9 +143,12 @@ class _Table:
         parsed, stray = self.numerals.values(indices, mark)
         if stray.any():
             column, row = np.unravel_index(stray.argmax(), stray.shape)
+            units = bool(row == 0 and stray[:, 0].all() and not self.cells.records)
             raise InputError(
                 f"{self._cell(indices[column], int(row))}, which is not a plain number such as "
                 f"1234{mark}5. Correct it, or set the column aside with --label or --exclude."
+                + f" If that row is not data, pass --first-row {self.places[0] + 1}."
+                * units
             )
         values.T[written] = parsed
         return values, mark

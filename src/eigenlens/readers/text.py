@@ -15,7 +15,7 @@ from charset_normalizer import from_bytes
 
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError
-from eigenlens.readers import separators
+from eigenlens.readers import margins, separators
 from eigenlens.readers.cells import TABLE_OPTIONS, Cells
 from eigenlens.readers.header import SAMPLE_ROWS, Head, find_head
 from eigenlens.readers.numerals import shows_decimal_mark
@@ -26,7 +26,6 @@ from eigenlens.readers.unpacking import contents
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 2**21
-_QUOTED_OR_BLANKS = re.compile(rb'("[^"]*")|\s+')
 
 
 def read_text(file: BinaryIO, size: int | None, request: Request) -> Source:
@@ -43,12 +42,12 @@ def read_text(file: BinaryIO, size: int | None, request: Request) -> Source:
     top = max((options.header_row or 1) - 1, 0)
     lines = _sample(data, top)
     if options.separator is None:
-        separator = separators.find_separator([line for line in lines if line.strip()][-30:])
+        separator = separators.find_separator(lines)
     else:
         separator = separators.named_separator(options.separator)
-    if separator == " ":
-        data = _single_spaced(data)
     notes.append(f"{separators.NAMES.get(separator, separator)}-separated")
+    if separator == " ":
+        data, separator = separators.unaligned(data)
 
     records = _Records(data, separator)
     head = find_head(islice(records, top + len(lines)), request)
@@ -59,14 +58,14 @@ def read_text(file: BinaryIO, size: int | None, request: Request) -> Source:
 
 def _utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
     """The text as UTF-8, and the name of its encoding if that was another."""
-    match = from_bytes(
-        data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100
-    ).best()
+    if encoding is not None:
+        try:
+            return data.decode(encoding).removeprefix("\ufeff").encode(), [encoding]
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"It cannot be read with --encoding {encoding}: {error}.") from error
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100).best()
     if match is None:
-        raise InputError(
-            f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
-            "Name its encoding with --encoding."
-        )
+        raise InputError("It is not text in UTF-8, UTF-16 or Windows-1252. Pass its --encoding.")
     if match.encoding == "utf_8":
         return data.removeprefix(codecs.BOM_UTF8), []
     return str(match).encode(), [match.encoding.replace("_", "-")]
@@ -83,15 +82,6 @@ def _sample(data: bytes, top: int) -> list[str]:
     if any(2 * line.count("\0") > len(line) - 3 > 0 for line in lines):
         raise InputError("It is binary, or UTF-16 that needs --encoding utf-16-le or utf-16-be.")
     return lines
-
-
-def _single_spaced(data: bytes) -> bytes:
-    return b"\n".join(
-        _QUOTED_OR_BLANKS.sub(lambda match: match[1] or b" ", line).strip()
-        if b'"' in line
-        else b" ".join(line.split())
-        for line in io.BytesIO(data)
-    )
 
 
 class _Records:
@@ -122,11 +112,12 @@ def _cells(data: bytes, separator: str, head: Head, request: Request) -> Cells:
     for _ in islice(records, head.start):
         pass
     lines_above, offset = records.reader.line_num, records.file.tell()
-    first = list(islice(records, 5))
+    first = [row or [""] for row in islice(records, 5)]
     if not first:
         raise InputError("It has a header but no rows of data.")
-    quoted_header = data.startswith(b'"')
-    names = _fitted_names(head, first, separator, quoted_header)
+    # With commas, a header that is one name short more likely stands over a decimal comma.
+    row_names = separator != "," or data.startswith(b'"') or bool(request.options.header_row)
+    names = _fitted_names(head, first, separator, row_names)
     width = max(len(names or ()), len(first[0]))
     last = request.options.last_row
     height = None if last is None else last - head.start
@@ -138,7 +129,7 @@ def _cells(data: bytes, separator: str, head: Head, request: Request) -> Cells:
             n_rows=height, decimal_comma=mark == ",",
         )  # fmt: skip
 
-    cells = Cells(pl.DataFrame(), names, head.start + 1, doubt_points=separator == ";")
+    cells = Cells(pl.DataFrame(), names, head.start + 1, doubt_points=separator != ",")
     strings = [False] * width
     if f'{separator} "'.encode() not in data[offset : records.file.tell()]:
         mark = request.options.decimal or _evident_mark(first)
@@ -156,21 +147,26 @@ def _cells(data: bytes, separator: str, head: Head, request: Request) -> Cells:
 
 
 def _fitted_names(
-    head: Head, first: list[list[str]], separator: str, quoted: bool
+    head: Head, first: list[list[str]], separator: str, row_names: bool
 ) -> list[str] | None:
-    """The header's names, in line with the rows of data."""
+    """The header's names, in line with the rows of data. A comment that does not fit is none."""
     if head.names is None:
         return None
     names = head.names.copy()
-    filled = max(max((i + 1 for i, cell in enumerate(row) if cell), default=0) for row in first)
-    if separator == " " and names[0] == "#" and len(names) > filled:  # numpy.savetxt's header
-        del names[0]
-    names[0] = names[0].removeprefix("# ")
-    even = len({len(row) for row in first if row}) == 1
-    if even and filled == len(names) + 1 and (separator != "," or quoted):
+    rows = {i: row for i, row in enumerate(first) if any(row) and not margins.is_footnote(row[0])}
+    rows = rows or {0: first[0]}
+    filled = max(i + 1 for row in rows.values() for i, cell in enumerate(row) if cell or not i)
+    comment = names[0].startswith("#")
+    if separator == " " and names[0] == "#" and (len(names) > filled or first[0][0] not in "01"):
+        del names[0]  # numpy.savetxt's header, not a column of row numbers
+    names[:1] = [name.removeprefix("# ") for name in names[:1]]
+    lengths = {len(row) for row in rows.values()}
+    if row_names and not comment and lengths == {filled} == {len(names) + 1}:
         names.insert(0, "")  # R's write.table gives its row names no name.
     if filled > len(names) or (separator == " " and len(first[0]) != len(names)):
-        index = next(i for i, row in enumerate(first) if len(row) != len(names))
+        if comment:
+            return None
+        index = next((i for i, row in rows.items() if len(row) != len(names)), 0)
         raise _ragged(head.start + index + 1, len(first[index]), len(names), separator)
     while len(names) > filled and not names[-1]:
         names.pop()
@@ -207,6 +203,8 @@ def _regular(rows: Iterator[list[str]], separator: str, width: int, head: Head) 
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, lineterminator="\n")
     for number, row in enumerate(rows, head.start + 1):
+        if row[width:] and margins.is_footnote(row[0]):
+            row = [separator.join(row)]
         if any(cell.strip() for cell in row[width:]):
             raise _ragged(number, len(row), width, separator)
         writer.writerow(row[:width] + [""] * (width - len(row)))
