@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from eigenlens.data.source import Source
     from eigenlens.errors import AccuracyWarning, EigenlensError, InputError, TooLargeError
+    from eigenlens.estimators.incremental_pca import IncrementalPCA
     from eigenlens.estimators.pca import PCA
     from eigenlens.estimators.storage import load, save
     from eigenlens.estimators.truncated_svd import TruncatedSVD
@@ -17,6 +18,7 @@ __all__ = [
     "AccuracyWarning",
     "Certificate",
     "EigenlensError",
+    "IncrementalPCA",
     "InputError",
     "Source",
     "TooLargeError",
@@ -28,6 +30,7 @@ __all__ = [
 
 # Names load on first use: scikit-learn takes longer to import than most commands take to run.
 _HOMES = {
+    "IncrementalPCA": "estimators.incremental_pca",
     "PCA": "estimators.pca",
     "TruncatedSVD": "estimators.truncated_svd",
     "Certificate": "linalg.certificate",

@@ -18,6 +18,8 @@ import numpy as np
 
 from eigenlens import memory
 from eigenlens.arrays import Array
+from eigenlens.data.moments import Moments
+from eigenlens.data.summary import Summary
 from eigenlens.errors import InputError, blaming
 from eigenlens.linalg.certificate import Certificate
 from eigenlens.methods.model import Model
@@ -28,10 +30,12 @@ _SHARED |= {"power_iteration_normalizer"}
 PARAMETERS = {
     "PCA": _SHARED | {"copy", "whiten", "svd_solver", "iterated_power"},
     "TruncatedSVD": _SHARED | {"algorithm", "n_iter"},
+    "IncrementalPCA": {"n_components", "scale", "ddof", "copy", "whiten", "batch_size"},
 }
 _FORMAT, _DESCRIPTION, _CHECKSUM = "eigenlens-model", "model.json", "sha256.txt"
 _PER_COMPONENT = ("explained_variance", "explained_variance_ratio", "singular_values")
 _PER_COLUMN = ("mean", "scale")
+_STATE, _MOMENTS = "state/", ("origin", "offset", "squares", "summed")
 _ACCURACY = ("residuals", "errors")
 _CERTIFICATE = {"solver": str, "reason": str, "passes": int, "tolerance": float, "converged": bool}
 _DAMAGE = (ValueError, TypeError, KeyError, EOFError, OverflowError, RuntimeError)
@@ -46,6 +50,8 @@ class Saved:
     estimator: str
     parameters: Mapping[str, Parameter]
     model: Model
+    summary: Summary | None = None
+    """What lets an incremental fit go on."""
 
     @property
     def whiten(self) -> bool:
@@ -69,6 +75,9 @@ def write_model(file: BinaryIO, saved: Saved) -> None:
     }
     found = {name: getattr(model, name) for name in ("components", *_PER_COMPONENT, *_PER_COLUMN)}
     found |= {name: getattr(certificate, name) for name in _ACCURACY}
+    if saved.summary is not None:
+        description["state"], state = _state_parts(saved.summary)
+        found |= {_STATE + name: array for name, array in state.items()}
     arrays = {name: _portable(array) for name, array in found.items() if array is not None}
     try:
         _saved(description, arrays)
@@ -154,6 +163,8 @@ def _saved(description: Any, arrays: dict[str, Array]) -> Saved:
     if estimator not in PARAMETERS:
         raise InputError(f"It holds a {estimator!r} model, which needs a newer eigenlens.")
     count, width = arrays["components"].shape
+    state = {n.removeprefix(_STATE): array for n, array in arrays.items() if n.startswith(_STATE)}
+    arrays = {name: array for name, array in arrays.items() if not name.startswith(_STATE)}
     for name, array in arrays.items():
         shape = (
             (count, width) if name == "components" else (width if name in _PER_COLUMN else count,)
@@ -162,7 +173,10 @@ def _saved(description: Any, arrays: dict[str, Array]) -> Saved:
         _require(name in _ACCURACY or np.isfinite(array).all(), f"{name} is not finite")
         _require(name not in _PER_COMPONENT or (array >= 0).all(), f"{name} is negative")
     _require((arrays.get("scale", np.ones(1)) > 0).all(), "scale is not positive")
-    _require(width > 0 and ("mean" in arrays) == (estimator == "PCA"), "its mean is out of place")
+    _require(
+        width > 0 and ("mean" in arrays) == (estimator != "TruncatedSVD"),
+        "its mean is out of place",
+    )
     parameters = _typed(description, "parameters", dict)
     if unknown := set(parameters) - PARAMETERS[estimator]:
         raise InputError(f"Its parameter {min(unknown)!r} needs a newer eigenlens.")
@@ -194,7 +208,42 @@ def _saved(description: Any, arrays: dict[str, Array]) -> Saved:
         labels=_items(description, "labels", str) or (),
         item_shape=item_shape,
     )
-    return Saved(estimator, parameters, model)
+    summary = _summary(description["state"], state, model) if state else None
+    return Saved(estimator, parameters, model, summary)
+
+
+def _state_parts(summary: Summary) -> tuple[dict[str, float], dict[str, Array | None]]:
+    moments = summary.moments
+    facts = {
+        "weight": float(moments.weight),
+        "n_weighted": summary.n_weighted,
+        "single": summary.single,
+    }
+    return facts, {name: getattr(moments, name) for name in _MOMENTS} | {
+        "resolutions": summary.resolutions,
+        "factor": np.vstack([np.empty((0, summary.width)), *summary.factors]),
+        "formed": summary.formed,
+        "formed_sums": summary.formed_sums,
+    }
+
+
+def _summary(facts: Any, arrays: dict[str, Array], model: Model) -> Summary:
+    width = model.components.shape[1]
+    for name, array in arrays.items():
+        rows = {"factor": (len(arrays["factor"]),), "formed": (width,)}.get(name, ())
+        _require(array.shape == (*rows, width) and np.isfinite(array).all(), f"its {name} is unfit")
+    weight, n_weighted = _typed(facts, "weight", float), _typed(facts, "n_weighted", int)
+    _require(0 < weight < math.inf and 0 < n_weighted <= model.n_samples, "its weight is unfit")
+    return Summary(
+        Moments(weight, **{name: arrays[name] for name in _MOMENTS}, scatter=None),
+        model.n_samples,
+        n_weighted,
+        arrays["resolutions"],
+        _typed(facts, "single", bool),
+        (arrays["factor"],),
+        arrays.get("formed"),
+        arrays["formed_sums"],
+    )
 
 
 def _typed(record: Any, key: str, kind: type) -> Any:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,6 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import eigenlens as el
-from eigenlens.cli import outputs
 from tests.oracle import normal
 
 DATA = normal(12, [5, 3, 1]) + 10
@@ -123,7 +123,7 @@ def test_labels_that_look_like_formulas_stay_text(run):
         ("fit data.csv --model data.csv", "an input"),
         ("transform m.npz data.csv -o symbolic.csv", "an input"),
         ("reconstruct m.npz data.csv -o hard.csv", "an input"),
-        ("fit . --scores part.parquet", "an input"),
+        ("fit . --model other.npz", "an input"),
         ("fit data.csv --model same.csv --scores same.csv", "of their own"),
         ("fit data.csv --model new.npz --scores out.xlsx", "must end in"),
         ("fit data.csv --model absent/m.npz", "folder does not exist"),
@@ -145,7 +145,7 @@ def test_a_failed_write_keeps_both_old_outputs(run, scores, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    monkeypatch.setattr(outputs, "write_result", full_disk)
+    monkeypatch.setattr(sys.modules["eigenlens.cli.fit"], "write_result", full_disk)
     assert "No space" in run("fit data.csv -k 1 --model m.npz --scores fitted.csv", status=1)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
@@ -166,3 +166,45 @@ def test_scores_are_known_by_either_name(run, scores):
     assert run("reconstruct m.npz python.csv --from-scores -o out.npy --json")["n_samples"] == 12
     assert_allclose(np.load("out.npy"), rebuilt)
     assert_allclose(model.inverse_transform(pd.read_csv("fitted.csv").iloc[:, ::-1]), rebuilt)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "npy"])
+def test_results_stream_to_the_output(run, suffix):
+    table = pd.DataFrame(normal(9000, [5, 3, 1]), columns=list("abc"))
+    table.assign(id=[f"r{i}" for i in range(9000)]).to_csv("long.csv", index=False)
+    assert "Streamed" in run("fit long.csv -k all --memory 200kB --model m.npz")
+    run(f"reconstruct m.npz long.csv --memory 200kB -o out.{suffix}")
+    if suffix == "npy":
+        assert_allclose(np.load("out.npy"), table, atol=1e-12)
+    else:
+        rebuilt = READERS[suffix](f"out.{suffix}")
+        assert_allclose(rebuilt[list("abc")], table, atol=1e-12)
+        assert list(rebuilt["id"]) == [f"r{i}" for i in range(9000)]
+
+
+def test_a_late_gap_leaves_no_output(run):
+    np.save("x.npy", data := normal(9000))
+    run("fit x.npy --model m.npz")
+    data[8000, 1] = np.nan
+    np.save("x.npy", data)
+    assert "row index 8000" in run("transform m.npz x.npy --memory 200kB -o out.csv", status=1)
+    assert not Path("out.csv").exists()
+
+
+def test_ratings_are_scored_on_the_models_items(run):
+    Path("old.csv").write_text("u,i,r\nann,x,5\nbob,y,3\ncy,x,1\ncy,z,4\n")
+    Path("new.csv").write_text("u,i,r\ndee,z,4\ndee,unseen,2\ndee,x,1\n")
+    run("fit old.csv --triplets u i r -k 2 --model m.npz --scores old.npy")
+    assert "1 values for items" in run("transform m.npz new.csv --triplets u i r -o out.csv")
+    assert_allclose(pd.read_csv("out.csv", index_col="u").loc["dee"], np.load("old.npy")[2])
+
+
+def test_an_incremental_model_is_resumed(run, scores):
+    FRAME[:5].to_csv("first.csv", index=False)
+    FRAME[5:].iloc[:, ::-1].to_csv("second.csv", index=False)
+    run("fit first.csv -k 2 --no-scale --label batch --method incremental --model 1.npz")
+    assert "earlier rows: 12" in run("fit second.csv --resume 1.npz --model 2.npz --scores s.npy")
+    assert_allclose(np.load("s.npy"), scores[5:])
+    assert el.load("2.npz").n_samples_seen_ == 12
+    assert "cannot be continued" in run("fit second.csv --resume m.npz", status=1)
+    assert "an input" in run("fit second.csv --resume 1.npz --model 1.npz", status=1)

@@ -71,7 +71,6 @@ def test_the_feature_axis(tmp_path, axis):
     np.save(tmp_path / "cube.npy", CUBE)
     source = el.read(tmp_path / "cube.npy", feature_axis=axis)
     assert_array_equal(source.values[:, 1], CUBE.take(1, axis).ravel())
-    assert_array_equal(source.restored(source.values), CUBE)
 
 
 @pytest.mark.parametrize("name", ["x.npy", "csc.npz", "sparse.mtx.gz"])

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import eigenlens as el
-from eigenlens import memory
 
 CLEAN = "name,a,Größe\nw,4.5,2\nx,-4,1250\ny,2.25,0\nz,-2,-2\n"
 VALUES = [[4.5, 2], [-4, 1250], [2.25, 0], [-2, -2]]
@@ -254,13 +253,6 @@ def test_a_model_matches_names_as_people_retype_them(read):
     name = unicodedata.normalize("NFD", "größe")
     retyped = read(f" {name} ,extra,A\n" + "".join(f"{b},7,{a}\n" for a, b in VALUES))
     assert_allclose(model.transform(retyped), model.transform(read(CLEAN)))
-
-
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_text_too_large_for_memory_is_refused(read, monkeypatch, pack):
-    monkeypatch.setattr(memory, "available", lambda: 10**6)
-    with pytest.raises(el.TooLargeError):
-        read(pack(b"1,2\n" * 3_000_000))
 
 
 @settings(max_examples=150)

@@ -1,23 +1,35 @@
 """`eigenlens transform` and `eigenlens reconstruct`: a saved model applied to a file."""
 
+from __future__ import annotations
+
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from eigenlens import memory
+from eigenlens.arrays import Array
 from eigenlens.cli import outputs, terminal
-from eigenlens.cli.arguments import DETECT, Json, Output, Reading, Stream
-from eigenlens.cli.progress import read_showing_progress, working
-from eigenlens.data.containers import as_rows
+from eigenlens.cli.arguments import DETECT, Json, Output, Reading, Scheduler, Stream
+from eigenlens.cli.progress import working
+from eigenlens.cli.results import Result, write_result
+from eigenlens.cli.workplace import Workplace, workplace
+from eigenlens.data.affine import Affine
+from eigenlens.data.block import Block
 from eigenlens.data.names import score_columns, score_names
+from eigenlens.data.rows import block_of
 from eigenlens.data.source import Source
+from eigenlens.data.streamed import StreamedRows
 from eigenlens.errors import InputError, blaming
 from eigenlens.methods.model import Model
-from eigenlens.modelfile import read_model
+from eigenlens.modelfile import Saved, read_model
 from eigenlens.readers.files import title
 from eigenlens.readers.options import Options, Request
+
+if TYPE_CHECKING:
+    from eigenlens.data.cluster import DaskRows
 
 
 def transform(
@@ -27,6 +39,7 @@ def transform(
     *,
     output: Output,
     as_json: Json = False,
+    scheduler: Scheduler = None,
     reading: Reading = DETECT,
 ) -> None:
     """Write the scores of a file's rows under a saved model.
@@ -43,12 +56,16 @@ def transform(
         Print one JSON object instead of the summary.
     """
     outputs.check_outputs([model, data], output, as_json)
-    saved = read_model(model)
-    source = _observations(data, reading, saved.model)
-    with blaming(title(data)), working("Projecting"):
-        scores = saved.model.subspace.project(as_rows(source), saved.whiten)
-    result = outputs.Result(scores, score_names(scores.shape[1]), source.labels, scores)
-    _deliver(data, source, output, "scores", result, as_json)
+    with workplace(reading, scheduler) as place:
+        saved = read_model(model)
+        source = observations(place, data, reading, saved.model)
+        _deliver(data, scores_of(source, place.pieces(source), saved), output, as_json)
+
+
+def scores_of(source: Source, rows: StreamedRows | DaskRows, saved: Saved) -> Result:
+    projection = saved.model.subspace.projection(rows.profile, saved.whiten)
+    names = score_names(len(saved.model.components))
+    return Result("scores", source, rows, projection.of_block, names)
 
 
 def reconstruct(
@@ -59,6 +76,7 @@ def reconstruct(
     output: Output,
     from_scores: bool = False,
     as_json: Json = False,
+    scheduler: Scheduler = None,
     reading: Reading = DETECT,
 ) -> None:
     """Rebuild rows from a model's components, in their original units, without the noise.
@@ -77,25 +95,29 @@ def reconstruct(
         Print one JSON object instead of the summary.
     """
     outputs.check_outputs([model, data], output, as_json)
-    saved = read_model(model)
-    fitted, subspace = saved.model, saved.model.subspace
-    width = fitted.components.shape[1]
-    source = (_scores if from_scores else _observations)(data, reading, fitted)
-    with blaming(title(data)), working("Reconstructing"):
-        memory.require(16 * source.shape[0] * width, "The dense result", "Give it fewer rows.")
-        scores = as_rows(source)
+    with workplace(reading, scheduler) as place:
+        saved = read_model(model)
+        fitted, subspace = saved.model, saved.model.subspace
+        source = (_scores if from_scores else observations)(place, data, reading, fitted)
+        rows = place.pieces(source)
+        back = subspace.reconstruction(rows.profile, saved.whiten)
+        function: Callable[[Block], Array] = back.of_block
+        item_shape, recording = fitted.item_shape, None
         if not from_scores:
-            scores = as_rows(subspace.project(scores, saved.whiten))
-        values = subspace.reconstruct(scores, saved.whiten)
-    layout = Source(values, item_shape=fitted.item_shape) if from_scores else source
-    names = terminal.variable_names(fitted)
-    result = outputs.Result(values, names, source.labels, layout.restored(values))
-    _deliver(data, source, output, "rebuilt rows", result, as_json)
+            function = partial(_denoised, subspace.projection(rows.profile, saved.whiten), back)
+            item_shape, recording = source.item_shape, source.recording
+        names = terminal.variable_names(fitted)
+        result = Result("rebuilt rows", source, rows, function, names, item_shape, recording)
+        _deliver(data, result, output, as_json)
 
 
-def _observations(data: Path, reading: Options, model: Model) -> Source:
+def _denoised(projection: Affine, back: Affine, block: Block) -> Array:
+    return back.of_block(block_of(projection.of_block(block), None, block.span))
+
+
+def observations(place: Workplace, data: Path, reading: Options, model: Model) -> Source:
     """The rows of a file, with the model's variables in the model's order."""
-    source = read_showing_progress(data, Request(reading, model.columns, model.labels))
+    source = place.read(data, Request(reading, model.columns, model.labels))
     with blaming(title(data)):
         ours, theirs = model.item_shape, source.item_shape
         if ours and theirs and [n for n in ours if n > 1] != [n for n in theirs if n > 1]:
@@ -103,8 +125,8 @@ def _observations(data: Path, reading: Options, model: Model) -> Source:
         return _matched(source, model.columns, model.components.shape[1])
 
 
-def _scores(data: Path, reading: Options, model: Model) -> Source:
-    source = read_showing_progress(data, Request(reading, labels=model.labels))
+def _scores(place: Workplace, data: Path, reading: Options, model: Model) -> Source:
+    source = place.read(data, Request(reading, labels=model.labels))
     count, given = len(model.components), source.columns
     numbered = given is None or all(map(str.isdecimal, given))
     names = None if numbered else score_columns(given or (), count) or score_names(count)
@@ -124,17 +146,23 @@ def _matched(source: Source, names: Sequence[str] | None, width: int) -> Source:
     return source
 
 
-def _deliver(
-    data: Path, source: Source, output: Path, what: str, result: outputs.Result, as_json: bool
-) -> None:
-    with working("Writing", not outputs.is_stream(output)), outputs.opened(output) as file:
-        outputs.write_result(file, output, result)
+def _deliver(data: Path, result: Result, output: Path, as_json: bool) -> None:
+    shown, source = not outputs.is_stream(output), result.source
+    with (
+        working(f"Writing {result.what}", shown),
+        outputs.opened(output) as file,
+        blaming(title(data)),
+    ):
+        write_result(file, output, result)
     lines = terminal.what_was_read(data, source)
     if as_json:
-        labels = [] if source.labels is None else source.labels.columns
-        record = {"n_samples": len(source), "columns": result.names, "set_aside": labels}
+        record = {
+            "n_samples": len(source),
+            "columns": result.names,
+            "set_aside": source.label_names,
+        }
         print(json.dumps(record | {"notes": source.notes, "output": str(output)}))
     elif outputs.is_stream(output):
         print(terminal.paragraph(lines), file=sys.stderr)
     else:
-        print(terminal.paragraph([*lines, outputs.written(output, what, result)]))
+        print(terminal.paragraph([*lines, result.report(output)]))

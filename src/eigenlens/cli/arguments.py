@@ -15,6 +15,10 @@ def _no_option(_: object, path: Path | None) -> None:
 
 
 Stream = Annotated[Path, Parameter(allow_leading_hyphen=True, validator=_no_option)]
+Scheduler = Annotated[
+    str | None,
+    Parameter(help="Run on the Dask cluster at this address, such as tcp://host:8786."),
+]
 Json = Annotated[bool, Parameter(name="--json")]
 Output = Annotated[Stream, Parameter(name=["--output", "-o"])]
 Reading = Annotated[Options, Parameter(name="*", group="Reading", show_default=False)]

@@ -3,26 +3,31 @@
 import json
 import sys
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, cast
 
+import cyclopts
 import numpy as np
-from cyclopts import Parameter
 
 from eigenlens.cli import outputs, terminal
-from eigenlens.cli.arguments import DETECT, Json, Reading, Stream
-from eigenlens.cli.progress import read_showing_progress, working
+from eigenlens.cli.apply import observations, scores_of
+from eigenlens.cli.arguments import DETECT, Json, Reading, Scheduler, Stream
+from eigenlens.cli.progress import working
+from eigenlens.cli.results import Result, write_result
+from eigenlens.cli.workplace import workplace
 from eigenlens.data.containers import as_rows
-from eigenlens.data.names import score_names
 from eigenlens.data.profile import Profile
+from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.data.source import Source
 from eigenlens.data.standardize import Scaling
+from eigenlens.data.streamed import StreamedRows
 from eigenlens.errors import InputError, blaming
+from eigenlens.methods.incremental import Incremental
 from eigenlens.methods.model import Model
 from eigenlens.methods.pca import fit_pca
 from eigenlens.methods.settings import Keep, Settings
-from eigenlens.modelfile import Saved, write_model
+from eigenlens.modelfile import Parameter, Saved, read_model, write_model
 from eigenlens.readers.files import title
 from eigenlens.readers.options import Request
 
@@ -33,11 +38,14 @@ def fit(
     data: Stream,
     /,
     *,
-    components: Annotated[str, Parameter(name=["--components", "-k"])] = "0.95",
-    scale: Annotated[bool | None, Parameter(negative="--no-scale")] = None,
+    components: Annotated[str | None, cyclopts.Parameter(name=["--components", "-k"])] = None,
+    scale: Annotated[bool | None, cyclopts.Parameter(negative="--no-scale")] = None,
+    method: Literal["pca", "incremental"] = "pca",
+    resume: Path | None = None,
     model: Path | None = None,
     scores: Stream | None = None,
     as_json: Json = False,
+    scheduler: Scheduler = None,
     reading: Reading = DETECT,
 ) -> None:
     """Find the principal components of a file, and explain them.
@@ -47,9 +55,14 @@ def fit(
     data
         A table, an array, a sparse matrix, or a folder or zip of images; - for standard input.
     components
-        How many to keep: a count, a share of variance between 0 and 1, "mle" or "all".
+        How many to keep: a count, a share of variance between 0 and 1, "mle" or "all". The
+        default is 0.95.
     scale
         Standardise the columns. By default a table is standardised and other data is not.
+    method
+        "incremental" gives the same result, in a model that can be continued.
+    resume
+        Add the data to the rows that this incremental model has seen.
     model
         Save the model to this file, such as model.npz.
     scores
@@ -57,37 +70,77 @@ def fit(
     as_json
         Print one JSON object instead of the summary.
     """
-    count = _count(components)
-    outputs.check_outputs([data], scores, as_json, model)
-    source = read_showing_progress(data, Request(reading))
-    scale = source.is_table if scale is None else scale
-    with blaming(title(data)), working(_step(count)):
-        rows = as_rows(source)
-        keep = _keep(count, rows.profile)
-        fitted = Model.of(fit_pca(rows, keep, Settings(Scaling(scale=scale))), source)
-        projected = None if scores is None else fitted.subspace.project(rows)
-
-    wrote = []
-    with (
-        working("Writing", not outputs.is_stream(scores)),
-        ExitStack() as files,
-    ):  # Both are written before either appears.
-        if model is not None:
-            saved = Saved("PCA", {"n_components": count, "scale": scale}, fitted)
-            write_model(files.enter_context(outputs.opened(model)), saved)
-            wrote.append(f"Wrote the model to {model}")
-        if scores is not None and projected is not None:
-            if outputs.is_stream(scores):
-                files.close()  # A reader that stops early must not cost the model.
-            names = score_names(projected.shape[1])
-            result = outputs.Result(projected, names, source.labels, projected)
-            outputs.write_result(files.enter_context(outputs.opened(scores)), scores, result)
-            wrote += [outputs.written(scores, "scores", result)] * (not outputs.is_stream(scores))
+    count = _count(components or "0.95")
+    outputs.check_outputs([data, *([resume] if resume else [])], scores, as_json, model)
+    with workplace(reading, scheduler) as place:
+        earlier = None if resume is None else _resumable(resume)
+        if earlier is None:
+            source = place.read(data, Request(reading))
+            parameters: dict[str, Parameter] = {"n_components": count, "scale": source.is_table}
+        else:
+            source = observations(place, data, reading, earlier.model)
+            parameters = dict(earlier.parameters) | ({"n_components": count} if components else {})
+        parameters |= {} if scale is None else {"scale": scale}
+        with blaming(title(data)), working(_step(parameters.get("n_components"))):
+            rows = as_rows(source) if scheduler is None else place.pieces(source)
+            saved = _fitted(source, rows, parameters, method, earlier)
+            result = None
+            if scores is not None:
+                pieces = place.pieces(source) if isinstance(rows, ResidentRows) else rows
+                result = scores_of(source, cast(StreamedRows, pieces), saved)
+        wrote = _write(saved, model, result, scores)
+    fitted = saved.model
     if as_json:
         print(json.dumps(_record(source, fitted), default=np.ndarray.tolist))
     else:
-        summary = _summary(data, source, fitted, count, wrote)
+        summary = _summary(data, source, fitted, parameters.get("n_components"), wrote)
         print(summary, file=sys.stderr if outputs.is_stream(scores) else sys.stdout)
+
+
+def _resumable(path: Path) -> Saved:
+    saved = read_model(path)
+    if saved.summary is None:
+        raise InputError(f"{path}: It cannot be continued. Fit it with --method incremental.")
+    return saved
+
+
+def _fitted(
+    source: Source, rows: Rows, parameters: dict[str, Parameter], method: str, earlier: Saved | None
+) -> Saved:
+    count = parameters.get("n_components")
+    ddof = parameters.get("ddof", 1)
+    scaling = Scaling(
+        True, bool(parameters.get("scale")), ddof if isinstance(ddof, int | float) else 1
+    )
+    incremental = Incremental(count, scaling)
+    if earlier is not None:
+        summary, before = incremental.extended(earlier.summary, rows), earlier.model
+        model = incremental.solve(summary, before.columns)
+        model = replace(model, labels=before.labels, item_shape=before.item_shape)
+        return Saved("IncrementalPCA", parameters, model, summary)
+    keep = _keep(count, rows.profile)
+    if method == "incremental":
+        model, state = incremental.fit(rows)
+        return Saved("IncrementalPCA", parameters, model.describing(source), state)
+    model = Model.of(fit_pca(rows, keep, Settings(scaling)))
+    return Saved("PCA", parameters, model.describing(source))
+
+
+def _write(
+    saved: Saved, model: Path | None, result: Result | None, scores: Path | None
+) -> list[str]:
+    """Both files are written before either appears. Returns the lines that tell of them."""
+    wrote, streams = [], outputs.is_stream(scores)
+    with working("Writing", not streams), ExitStack() as files:
+        if model is not None:
+            write_model(files.enter_context(outputs.opened(model)), saved)
+            wrote.append(f"Wrote the model to {model}")
+        if scores is not None and result is not None:
+            if streams:
+                files.close()  # A reader that stops early must not cost the model.
+            write_result(files.enter_context(outputs.opened(scores)), scores, result)
+            wrote += [] if streams else [result.report(scores)]
+    return wrote
 
 
 def _count(text: str) -> Count:
@@ -154,6 +207,7 @@ def _summary(path: Path, source: Source, model: Model, count: Count, wrote: list
         if model.scale is None
         else "Columns were standardised (--no-scale keeps their units)."
     )
+    earlier = [f"With the earlier rows: {model.n_samples:,}"] * (model.n_samples > len(source))
     kept = len(model.components)
     share = f"{model.explained_variance_ratio.sum():.1%} of the variance"
     reason = (
@@ -162,7 +216,7 @@ def _summary(path: Path, source: Source, model: Model, count: Count, wrote: list
         else ""
     )
     paragraphs = [
-        [*terminal.what_was_read(path, source), scaling],
+        [*terminal.what_was_read(path, source), *earlier, scaling],
         [f"{kept:,} component{' holds' if kept == 1 else 's hold'} {share}{reason}."],
         terminal.variance_table(model),
         terminal.leading_variables(model),

@@ -24,7 +24,8 @@ def paragraph(lines: Iterable[str]) -> str:
 
 def what_was_read(path: Path, source: Source) -> list[str]:
     rows, columns = source.shape
-    sparse = "" if isinstance(source.values, np.ndarray) else ", sparse"
+    dense = not source.values.sparse if source.streamed else isinstance(source.values, np.ndarray)
+    sparse = "" if dense else ", sparse"
     size = f"{rows:,} row{'s' * (rows != 1)}, {columns:,} variable{'s' * (columns != 1)}{sparse}"
     return [f"{title(path)}: {size}", *source.notes]
 

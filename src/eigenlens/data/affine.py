@@ -1,12 +1,16 @@
 """`(X - centre) @ matrix + offset` and the distances that go with it, with no centred copy of X."""
 
-import math
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from eigenlens.arrays import DOUBLE, SINGLE, Array, result_dtype
+from eigenlens.arrays import DOUBLE, SINGLE, Array, DType, result_dtype
 from eigenlens.data.block import Block
 from eigenlens.data.faults import raise_for_nonfinite
+from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows
 
 # The centre is subtracted after multiplying while it is within this many times a result's spread.
@@ -15,62 +19,88 @@ _LATE_CENTRING = {SINGLE: 4.0, DOUBLE: 100.0}
 _FEW_VALUES = 2**14
 
 
-def affine(
-    rows: Rows,
-    matrix: Array,
-    *,
-    centre: Array | None = None,
-    spreads: Array | None = None,
-    offset: Array | None = None,
-    double: bool = False,
-) -> Array:
-    """Map each row, in the rows' own precision unless `double`. Refuses NaN and infinity.
+@dataclass(slots=True)
+class Affine:
+    """A map of each row, prepared for rows of one profile."""
 
-    `spreads` are the standard deviations expected of the result's columns.
-    """
-    profile = rows.profile
-    dtype = DOUBLE if double else result_dtype(profile.dtype)
-    precision = DOUBLE if profile.sparse else dtype
-    if precision == SINGLE and np.abs(matrix).max(initial=0) > 1e30:
-        precision = DOUBLE
-    if not matrix.size:
-        return rows.stack(
-            lambda _, out: np.copyto(out, 0 if offset is None else offset), matrix.shape[1], dtype
-        )
+    matrix: Array
+    factor: Array
+    """The matrix in the precision of the product."""
+    centre: Array | None
+    early: bool
+    """Whether the centre is subtracted before multiplying."""
+    offset: Array | None
+    dtype: DType
 
-    def centre_first(centre: Array) -> bool:
-        if spreads is None or (profile.entries <= _FEW_VALUES and not profile.sparse):
-            return True
-        sizes = np.einsum("i,ij,ij->j", centre * centre, matrix, matrix)
-        return bool(((sizes > (_LATE_CENTRING[precision] * spreads) ** 2) & (spreads > 0)).any())
+    @classmethod
+    def of(
+        cls,
+        profile: Profile,
+        matrix: Array,
+        *,
+        centre: Array | None = None,
+        spreads: Array | None = None,
+        offset: Array | None = None,
+        double: bool = False,
+    ) -> Affine:
+        """Results are in the rows' own precision unless `double`.
 
-    def apply(block: Block, out: Array) -> None:
+        `spreads` are the standard deviations expected of the result's columns.
+        """
+        dtype = DOUBLE if double else result_dtype(profile.dtype)
+        precision = DOUBLE if profile.sparse else dtype
+        if precision == SINGLE and np.abs(matrix).max(initial=0) > 1e30:
+            precision = DOUBLE
+        early = spreads is None or (profile.entries <= _FEW_VALUES and not profile.sparse)
+        if centre is not None and spreads is not None and not early:
+            with np.errstate(all="ignore"):
+                sizes = np.einsum("i,ij,ij->j", centre * centre, matrix, matrix)
+                far = sizes > (_LATE_CENTRING[precision] * spreads) ** 2
+            early = bool((far & (spreads > 0)).any())
+        return cls(matrix, matrix.astype(precision, copy=False), centre, early, offset, dtype)
+
+    def fill(self, block: Block, out: Array) -> None:
+        centre, precision = self.centre, self.factor.dtype
+        if not self.matrix.size and isinstance(out, np.ndarray):
+            out[:] = 0 if self.offset is None else self.offset
+            return
         late = centre
-        if centre is not None and early:
+        if centre is not None and self.early:
             shift = block.affordable(centre).astype(precision, copy=False)
             block, late = block.minus(shift[None]), None if shift is centre else centre - shift
-        subtracted = None if late is None else late @ matrix
-        if offset is not None:
-            subtracted = -offset if subtracted is None else subtracted - offset
-        block.times(factor, None if subtracted is None else subtracted.astype(precision), out)
+        subtracted = None if late is None else late @ self.matrix
+        if self.offset is not None:
+            subtracted = -self.offset if subtracted is None else subtracted - self.offset
+        block.times(self.factor, None if subtracted is None else subtracted.astype(precision), out)
 
-    with np.errstate(all="ignore"):
-        early = centre is not None and centre_first(centre)
-        factor = matrix.astype(precision, copy=False)
-        result = rows.stack(apply, matrix.shape[1], dtype)
-        # NaN or infinity anywhere in a row reaches every value of its result.
-        if not math.isfinite(np.add.reduce(result[:, 0], dtype=DOUBLE)):
+    def of_block(self, block: Block) -> Array:
+        out = np.empty((block.values.shape[0], self.matrix.shape[1]), self.dtype)
+        with np.errstate(all="ignore"):
+            self.fill(block, out)
+        return out
+
+    def of_rows(self, rows: Rows) -> Any:
+        """The result, in the kind of array that the rows came in. Refuses NaN and infinity."""
+        with np.errstate(all="ignore"):
+            result, finite = rows.output(self.fill, self.matrix.shape[1], self.dtype)
+        if not finite:
             raise_for_nonfinite(rows)
-    return result
+        return result
 
 
-def squared_distances(
-    rows: Rows, centre: Array, factors: Array, axes: Array, scores: Array, close: Array
-) -> Array:
-    """`Block.distances` for every row."""
-    axes = np.ascontiguousarray(axes, DOUBLE)
+@dataclass(slots=True)
+class Residuals:
+    """Each row's scores under a projection, and its squared distance from the axes."""
 
-    def measure(block: Block, out: Array) -> None:
-        out[:, 0] = block.distances(centre, factors, axes, scores[block.span], close)
+    projection: Affine
+    centre: Array
+    factors: Array
+    axes: Array
+    close: Array
+    """See `Block.distances`."""
 
-    return rows.stack(measure, 1, DOUBLE)[:, 0]
+    def of_block(self, block: Block) -> tuple[Array, Array]:
+        scores = self.projection.of_block(block)
+        axes = np.ascontiguousarray(self.axes, DOUBLE)
+        with np.errstate(all="ignore"):
+            return scores, block.distances(self.centre, self.factors, axes, scores, self.close)

@@ -1,9 +1,11 @@
 """From whatever the user passes to `Rows`."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,21 +14,38 @@ from eigenlens.data.faults import missing_values
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.data.source import Source
+from eigenlens.data.stored import Stored
+from eigenlens.data.streamed import StreamedRows
 from eigenlens.errors import InputError, InputTypeError
 
+if TYPE_CHECKING:
+    from eigenlens.data.cluster import DaskRows
 
-def as_rows(data: Any, weights: Any = None, columns: Sequence[str] | None = None) -> Rows:
+# Seconds to map a byte that the system has cached. A disk is slower, but favours the same routes.
+_READ_BYTE = 1e-10
+
+
+def as_rows(
+    data: Any, weights: Any = None, columns: Sequence[str] | None = None, lazy: bool = False
+) -> Rows:
     """Wrap an array, a sparse matrix, a dataframe or a `Source`, without copying an array.
 
-    Named columns are put in the order of `columns`, where that is given.
+    Named columns are put in the order of `columns`, where that is given. With `lazy`, a Dask
+    collection is not even counted, and its rows serve only for a lazy result.
     """
     names = resolution = places = None
+    sparse = on_disk = False
     if type(data) is Source:
         source = data.arranged(columns)
         data, names, resolution = source.values, source.columns, source.resolutions
         places = source.places
-    sparse = on_disk = False
+        if type(data) is Stored:
+            return streamed_rows(source, weights)
     if type(data) is not np.ndarray:
+        if hasattr(type(data), "__dask_graph__"):
+            return _dask_rows(data, weights, columns, lazy)
+        if _is_on_device(data):
+            return _device_rows(data, weights)
         on_disk = isinstance(data, np.memmap)
         if hasattr(type(data), "columns"):
             from eigenlens.data.frames import frame_values
@@ -56,6 +75,72 @@ def as_rows(data: Any, weights: Any = None, columns: Sequence[str] | None = None
         matrix = _numbers(matrix, profile)
         profile = replace(profile, dtype=DOUBLE)
     return ResidentRows(matrix, profile, None if weights is None else _weights(weights, profile))
+
+
+def streamed_rows(source: Source, weights: Any = None) -> StreamedRows:
+    """A source's rows piece by piece, whether they are on disk or in memory."""
+    stored, profile = _stored(source)
+    if weights is None:
+        return StreamedRows(stored, profile)
+    return StreamedRows(stored, replace(profile, weighted=True), _weights(weights, profile))
+
+
+def cluster_rows(source: Source, client: Any) -> DaskRows:
+    """A source's rows on the workers of a Dask client."""
+    from eigenlens.data.cluster import DaskRows
+
+    return DaskRows.of_stored(*_stored(source), client)
+
+
+def _stored(source: Source) -> tuple[Stored, Profile]:
+    stored = source.values
+    if type(stored) is not Stored:
+        resident = as_rows(source)
+        assert isinstance(resident, ResidentRows)
+        stored = Stored.over(resident.matrix)
+    if stored.dtype.kind not in "fiub" or stored.dtype.itemsize > 8:
+        raise InputTypeError(f"Data of dtype {stored.dtype} cannot be streamed. Save it as floats.")
+    return stored, Profile(
+        *stored.shape,
+        stored.dtype,
+        stored.entries,
+        stored.sparse,
+        on_disk=True,
+        names=source.columns,
+        resolutions=source.resolutions,
+        places=source.places,
+        pass_seconds=stored.nbytes * _READ_BYTE,
+    )
+
+
+def _dask_rows(data: Any, weights: Any, columns: Sequence[str] | None, lazy: bool) -> Rows:
+    from eigenlens.data.cluster import DaskRows
+
+    rows = DaskRows.of_collection(data, columns)
+    if lazy:
+        return rows
+    rows = rows.counted()
+    _check_shape((rows.profile.n_rows, rows.profile.n_columns))
+    return rows if weights is None else rows.weighted(_weights(weights, rows.profile))
+
+
+def _is_on_device(data: Any) -> bool:
+    kind = type(data)
+    if isinstance(data, np.ndarray | np.generic) or not hasattr(kind, "__dlpack__"):
+        return False
+    from array_api_compat import is_array_api_obj, is_jax_array
+
+    return bool(is_array_api_obj(data) and not is_jax_array(data))  # JAX's cannot be written to.
+
+
+def _device_rows(data: Any, weights: Any) -> Rows:
+    from eigenlens.data.device import DeviceRows, described
+
+    _check_shape(tuple(data.shape))
+    array, profile = described(data)
+    if weights is None:
+        return DeviceRows(array, profile)
+    return DeviceRows(array, replace(profile, weighted=True), _weights(weights, profile))
 
 
 def _array(data: Any) -> Array:
@@ -113,6 +198,10 @@ def _numbers(matrix: Any, profile: Profile) -> Any:
 
 
 def _weights(weights: Any, profile: Profile) -> Array:
+    if _is_on_device(weights):
+        from eigenlens.data.device import to_host
+
+        weights = to_host(weights)
     try:
         values = np.array(weights, DOUBLE)
     except (TypeError, ValueError) as error:

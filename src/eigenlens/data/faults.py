@@ -5,6 +5,7 @@ from typing import NoReturn
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, Array
+from eigenlens.data.block import Block
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
@@ -26,19 +27,30 @@ def raise_for_nonfinite(rows: Rows) -> NoReturn:
     profile = rows.profile
     if not (largest := largest_values(rows)).max() < np.inf:
         column = int(np.argmin(np.isfinite(largest)))
-        blocks = (block.select(np.array([column])) for block in rows.blocks())
-        values = np.vstack([tile for b in blocks for _, tile in b.tiles(profile.n_rows, DOUBLE)])
-        if len(gaps := np.flatnonzero(np.isnan(values))):
-            raise missing_values(profile, column, len(gaps), int(gaps[0]), "NaN")
+        count, first = _cells_where(rows, column, np.isnan)
+        if count:
+            raise missing_values(profile, column, count, first, "NaN")
         raise InputError(
             f"{profile.column(column)} holds infinity, first at "
-            f"{profile.row(int(np.argmax(np.isinf(values))))}. Drop or replace such values."
+            f"{profile.row(_cells_where(rows, column, np.isinf)[1])}. Drop or replace such values."
         )
     column = int(np.argmax(largest))
     raise InputError(
         f"{profile.column(column)} holds values up to {largest[column]:.1e}, too large to compute "
         "with: the result overflows. Divide the data, or any sample_weight, by a constant first."
     )
+
+
+def _cells_where(rows: Rows, column: int, test: np.ufunc) -> tuple[int, int]:
+    """How many cells of a column pass a test, and the row of the first."""
+    none = rows.profile.n_rows
+
+    def search(block: Block) -> tuple[int, int]:
+        tiles = block.select(np.array([column])).tiles(2**16, DOUBLE)
+        found = np.flatnonzero(np.vstack([test(tile) for _, tile in tiles]))
+        return len(found), block.span.start + int(found[0]) if len(found) else none
+
+    return rows.sum(search, lambda a, b: (a[0] + b[0], min(a[1], b[1])))
 
 
 def raise_for_underflow(rows: Rows, columns: Array) -> None:

@@ -18,6 +18,15 @@ from eigenlens.linalg.direct import Product, triangular_factor
 from eigenlens.linalg.orthogonal import orthonormalize, project_out
 
 
+def factor_of(rows: Rows, offset: Array | None) -> Array:
+    """`Block.factor` of all rows."""
+
+    def merge(first: Array, second: Array) -> Array:
+        return triangular_factor(np.vstack([first, second]))
+
+    return rows.sum(lambda block: block.factor(offset), merge, 48 * rows.profile.n_columns**2)
+
+
 @dataclass(frozen=True)
 class DataOperator(ABC):
     """A `SymmetricOperator` of trace 1 whose every product is one pass over the data."""
@@ -54,12 +63,6 @@ class DataOperator(ABC):
         if shift is not None and result_dtype(profile.dtype) == SINGLE:
             shift = shift.astype(SINGLE).astype(DOUBLE)
         return replace(self._shifted(shift), dtype=SINGLE)
-
-    def _factor_of(self, rows: Rows, offset: Array | None) -> Array:
-        def merge(first: Array, second: Array) -> Array:
-            return triangular_factor(np.vstack([first, second]))
-
-        return rows.sum(lambda block: block.factor(offset), merge, 48 * rows.profile.n_columns**2)
 
     @property
     @abstractmethod
@@ -138,7 +141,7 @@ class Covariance(DataOperator):
 
     def factor(self) -> Array:
         data = self.data
-        factor = self._factor_of(self.rows, data.remainder(self.shift))
+        factor = factor_of(self.rows, data.remainder(self.shift))
         return self._live((factor * data.factors).T).T
 
 
@@ -209,7 +212,7 @@ class Gram(DataOperator):
         return Product(self._outward(products), lengths, EPS if exact else epsilon(precision))
 
     def factor(self) -> Array:
-        return self._outward(self._factor_of(self.rows, None).T).T
+        return self._outward(factor_of(self.rows, None).T).T
 
     def axes(self, vectors: Array) -> Array:
         inward = self._inward(vectors)

@@ -1,6 +1,10 @@
 """What is known of a data set before any of it is read."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from eigenlens.arrays import Array, DType, epsilon
 
@@ -8,6 +12,26 @@ from eigenlens.arrays import Array, DType, epsilon
 COMPILED_ENTRIES = 50_000
 # From this density on, a sparse block's cross products are faster on dense tiles.
 DENSE_PRODUCTS_FROM = 0.06
+
+
+@dataclass(frozen=True, slots=True)
+class Places:
+    """Where a table's observations stand in its file: in runs of numbered rows, or in columns."""
+
+    starts: Array
+    numbers: Array
+    """The row number at each run's start; or, for a transposed table, each column's name."""
+
+    @classmethod
+    def of(cls, numbers: Array) -> Places:
+        starts = np.append(0, np.flatnonzero(np.diff(numbers) != 1) + 1)
+        return cls(starts, numbers[starts])
+
+    def name(self, index: int) -> str:
+        run = int(np.searchsorted(self.starts, index, side="right")) - 1
+        if isinstance(first := self.numbers[run], str):
+            return f'observation "{first}"'
+        return f"row {first + index - self.starts[run]}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,12 +46,26 @@ class Profile:
     sparse: bool = False
     weighted: bool = False
     on_disk: bool = False
-    """Whether the values are mapped from a file, and so must not be copied."""
+    """Whether the values lie in a file, on a device or in a cluster, and so must not be copied."""
     names: tuple[str, ...] | None = None
     resolutions: Array | None = None
     """Each column's rounding unit, where the columns came in different dtypes."""
-    places: Array | None = None
-    """Each row's number in its table file, or the name of the column that it was."""
+    places: Places | None = None
+    transposable: bool = True
+    """Whether the columns can be had as rows."""
+    pass_seconds: float = 0.0
+    """What a pass takes beyond its arithmetic, to read or to schedule."""
+
+    def transposed(self, weighted: bool) -> Profile:
+        return replace(
+            self,
+            n_rows=self.n_columns,
+            n_columns=self.n_rows,
+            weighted=weighted,
+            names=None,
+            resolutions=None,
+            places=None,
+        )
 
     @property
     def resolution(self) -> Array | float:
@@ -40,10 +78,7 @@ class Profile:
 
     def row(self, index: int) -> str:
         """How a message refers to a row."""
-        if self.places is None:
-            return f"row index {index}"
-        place = self.places[index]
-        return f'observation "{place}"' if isinstance(place, str) else f"row {place}"
+        return f"row index {index}" if self.places is None else self.places.name(index)
 
     @property
     def exact_in_single(self) -> bool:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
 from eigenlens import memory
-from eigenlens.arrays import Array, DType
+from eigenlens.arrays import DOUBLE, Array, DType
 from eigenlens.blas import threaded_blas
 from eigenlens.data.block import Block
 from eigenlens.data.dense import DenseBlock
@@ -61,6 +62,14 @@ class Rows(ABC):
     def stack(self, function: Callable[[Block, Array], None], width: int, dtype: DType) -> Array:
         """One pass: an array with a row for each row, whose parts `function(block, part)` fills."""
 
+    def output(
+        self, function: Callable[[Block, Array], None], width: int, dtype: DType
+    ) -> tuple[Any, bool]:
+        """`stack` for the user: in the kind of array that the rows came in, and whether finite."""
+        result = self.stack(function, width, dtype)
+        # NaN or infinity anywhere in a row reaches every value of its result.
+        return result, not width or math.isfinite(np.add.reduce(result[:, 0], dtype=DOUBLE))
+
     def cached(self) -> Rows:
         """The same rows with their maps applied once and kept, where they can be kept."""
         return self
@@ -80,13 +89,13 @@ class ResidentRows(Rows):
     def __init__(self, matrix: Any, profile: Profile, weights: Array | None = None) -> None:
         self.profile = profile
         self.meter = Meter()
-        self._matrix = matrix
+        self.matrix = matrix
         self._weights = weights
         self._blocks = self._split()
         self._maps: tuple[Callable[[Block], Block], ...] = ()
 
     def _split(self) -> list[Block]:
-        matrix, weights, count = self._matrix, self._weights, self.profile.n_rows
+        matrix, weights, count = self.matrix, self._weights, self.profile.n_rows
         parts = threads_for(min(self.profile.entries // _THREAD_ENTRIES, count))
         if self.profile.sparse:
             from eigenlens.data.sparse import SparseBlock, row_range, split_by_entries
@@ -134,10 +143,7 @@ class ResidentRows(Rows):
             return reduce(add, map(function, self.blocks()))
 
     def stack(self, function: Callable[[Block, Array], None], width: int, dtype: DType) -> Array:
-        count = self.profile.n_rows
-        if not memory.fits(size := count * width * dtype.itemsize):
-            memory.require(size, f"A result of {count:,} x {width:,}", "Pass fewer rows at a time.")
-        out = np.empty((count, width), dtype)
+        out = result_array(self.profile.n_rows, width, dtype)
         self._each(lambda block: function(block, out[block.span]))
         return out
 
@@ -145,20 +151,27 @@ class ResidentRows(Rows):
         return self._with(self._each(lambda block: block), ())
 
     def transposed(self, weights: Array | None) -> Rows:
-        profile = replace(
-            self.profile,
-            n_rows=self.profile.n_columns,
-            n_columns=self.profile.n_rows,
-            weighted=weights is not None,
-            names=None,
-            resolutions=None,
-        )
-        rows = ResidentRows(self._matrix.T, profile, weights)
+        rows = ResidentRows(self.matrix.T, self.profile.transposed(weights is not None), weights)
         rows.meter = self.meter
         return rows
 
     def weights(self) -> Array | None:
         return self._weights
+
+
+def block_of(matrix: Any, weights: Array | None, span: slice) -> Block:
+    """The block of an array or a CSR matrix that is the rows `span`, of those with `weights`."""
+    if isinstance(matrix, np.ndarray):
+        return DenseBlock(matrix, _part(weights, span), span)
+    from eigenlens.data.sparse import SparseBlock
+
+    return SparseBlock(matrix, _part(weights, span), span)
+
+
+def result_array(count: int, width: int, dtype: DType) -> Array:
+    if not memory.fits(size := count * width * dtype.itemsize):
+        memory.require(size, f"A result of {count:,} x {width:,}", "Pass fewer rows at a time.")
+    return np.empty((count, width), dtype)
 
 
 def _part(weights: Array | None, span: slice) -> Array | None:

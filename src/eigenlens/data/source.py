@@ -10,6 +10,9 @@ import numpy as np
 
 from eigenlens.arrays import Array
 from eigenlens.data.names import listed, positions
+from eigenlens.data.profile import Places
+from eigenlens.data.spill import Spill
+from eigenlens.data.stored import Stored
 from eigenlens.errors import InputError, InputTypeError
 
 if TYPE_CHECKING:
@@ -23,11 +26,11 @@ class Source:
     Attributes
     ----------
     values : ndarray or sparse matrix of shape (n_samples, n_features)
-        The numbers, with NaN for gaps.
+        The numbers, with NaN for gaps. Data that is streamed has a stand-in here.
     columns : tuple of str, or None
         The variables' names, where the file gives any.
     labels : polars.DataFrame or None
-        Each row's ids and labels.
+        Each row's ids and labels; a ``LazyFrame`` for a table that is streamed.
     item_shape : tuple of int, or None
         The shape of one row before it was flattened, such as an image's height and width.
     is_table : bool
@@ -45,12 +48,15 @@ class Source:
 
     values: Any = field(repr=False)
     columns: tuple[str, ...] | None = None
-    labels: pl.DataFrame | None = field(default=None, repr=False)
+    labels: pl.DataFrame | pl.LazyFrame | None = field(default=None, repr=False)
     item_shape: tuple[int, ...] | None = None
     is_table: bool = False
     notes: tuple[str, ...] = ()
-    places: Array | None = field(default=None, repr=False)
-    """Each row's number in the file, or the name of the column that it was."""
+    places: Places | None = field(default=None, repr=False)
+    budget: int | None = None
+    """The memory, in bytes, that work on this source may take."""
+    spills: tuple[Spill, ...] = field(default=(), repr=False)
+    """Keeps alive the temporary files of lazy labels."""
     resolutions: Array | None = field(default=None, repr=False)
     """Each column's rounding unit, where the columns came in different dtypes."""
     recording: tuple[tuple[int, ...], int] | None = field(default=None, repr=False)
@@ -61,13 +67,22 @@ class Source:
         """The numbers of rows and of columns."""
         return tuple(self.values.shape)
 
+    @property
+    def streamed(self) -> bool:
+        """Whether the values stay on disk, and are read again for every pass."""
+        return type(self.values) is Stored
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        return () if self.labels is None else tuple(self.labels.collect_schema().names())
+
     def __len__(self) -> int:
         return self.shape[0]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         """The values alone, which is how other libraries take a source."""
         if not isinstance(self.values, np.ndarray):
-            raise InputTypeError("This source is sparse. Pass its `values` instead.")
+            raise InputTypeError("A sparse or streamed source cannot become a NumPy array.")
         return np.array(self.values, dtype, copy=copy)
 
     def noting(self, *notes: str) -> Source:
@@ -78,24 +93,15 @@ class Source:
         """The wanted columns in their order. Without names on both sides, all as they stand."""
         if wanted is None or self.columns is None or self.columns == tuple(wanted):
             return self
-        if self.labels is not None:
-            aside = [name for name in wanted if name in self.labels and name not in self.columns]
-            if aside:
-                raise InputError(
-                    f"The model needs {listed(aside)}, which was set aside as a label. Read the "
-                    "file with the model's variables as its columns, and without that label."
-                )
+        if aside := [name for name in self.label_names if name in wanted]:
+            raise InputError(
+                f"The model needs {listed(aside)}, which was set aside as a label. Read the "
+                "file with the model's variables as its columns, and without that label."
+            )
         order = positions(self.columns, wanted, "The model")
         return replace(
             self,
-            values=self.values[:, order],
+            values=self.values.select(order) if self.streamed else self.values[:, order],
             columns=tuple(wanted),
             resolutions=None if self.resolutions is None else self.resolutions[order],
         )
-
-    def restored(self, rows: Array) -> Array:
-        """Rows like these, in the shape that the file had."""
-        if self.recording is None:
-            return rows.reshape(len(rows), *(self.item_shape or rows.shape[1:]))
-        shape, axis = self.recording
-        return np.moveaxis(rows.reshape(*shape[:axis], *shape[axis + 1 :], -1), -1, axis)

@@ -14,7 +14,7 @@ from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
 
 # Sums of squares outside this range leave no room for the arithmetic that follows.
-_SMALLEST, _LARGEST = 1e-250, 1e300
+_SMALLEST, LARGEST_SQUARES = 1e-250, 1e300
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +59,7 @@ class Standardized:
             mean = moments.mean
             about_zero = moments.squares + weight * mean * mean
             largest = about_zero.max()
-        if not largest < _LARGEST:
+        if not largest < LARGEST_SQUARES:
             raise_for_nonfinite(rows)
         divisor = weight - scaling.ddof
         if divisor <= 0:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from eigenlens.arrays import Array
+from eigenlens import memory
 from eigenlens.data.containers import as_rows
 from eigenlens.data.names import score_columns
 from eigenlens.data.rows import Rows
+from eigenlens.data.source import Source
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
 from eigenlens.estimators import parameters
@@ -22,6 +24,13 @@ from eigenlens.methods.pca import Fit, fit_pca
 from eigenlens.methods.plan import Route, plan
 from eigenlens.methods.settings import SOLVERS, Keep, Settings
 from eigenlens.methods.subspace import Subspace
+
+_NO_BUDGET = nullcontext()
+
+
+def budget_of(X: Any) -> AbstractContextManager[None]:
+    """Holds work to the memory that X was read with."""
+    return memory.within(X.budget) if type(X) is Source else _NO_BUDGET
 
 
 class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
@@ -86,13 +95,14 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def _fit(self, X: Any, sample_weight: Any) -> Rows:
         settings = self._settings()
-        rows = as_rows(X, sample_weight)
-        fit = fit_pca(rows, Keep.of(self.n_components, rows.profile), settings)
-        self._adopt(self._model_of(fit, X))
+        with budget_of(X):
+            rows = as_rows(X, sample_weight)
+            fit = fit_pca(rows, Keep.of(self.n_components, rows.profile), settings)
+        self._adopt(self._model_of(fit).describing(X))
         return rows
 
-    def _model_of(self, fit: Fit, X: Any) -> Model:
-        return Model.of(fit, X)
+    def _model_of(self, fit: Fit) -> Model:
+        return Model.of(fit)
 
     def _adopt(self, model: Model) -> None:
         """Set the fitted attributes."""
@@ -102,20 +112,32 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.singular_values_ = model.singular_values
         self.scale_ = model.scale
         self.certificate_ = model.certificate
-        self.n_components_, self.n_features_in_ = model.components.shape
+        self.n_components_, width = model.components.shape
         self.n_samples_ = model.n_samples
-        self.item_shape_ = model.item_shape
-        self._labels = model.labels
-        if model.columns is not None:
-            self.feature_names_in_ = np.array(model.columns, dtype=object)
+        self._name(width, model.columns, model.labels, model.item_shape)
+
+    def _name(
+        self,
+        width: int,
+        columns: tuple[str, ...] | None,
+        labels: tuple[str, ...],
+        item_shape: tuple[int, ...] | None,
+    ) -> None:
+        """Set the attributes that describe the input."""
+        self.n_features_in_, self._labels, self.item_shape_ = width, labels, item_shape
+        if columns is not None:
+            self.feature_names_in_ = np.array(columns, dtype=object)
         elif "feature_names_in_" in vars(self):
             del self.feature_names_in_
+
+    def _names(self) -> tuple[str, ...] | None:
+        names = vars(self).get("feature_names_in_")
+        return None if names is None else tuple(names)
 
     def _model(self) -> Model:
         """The fitted attributes, as `_adopt` takes them."""
         self._require_fitted()
         subspace, fitted = self._subspace(), vars(self)
-        names = fitted.get("feature_names_in_")
         return Model(
             self.components_,
             self.explained_variance_,
@@ -126,7 +148,7 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             fitted.get("noise_variance_", 0.0),
             self.n_samples_,
             self.certificate_,
-            None if names is None else tuple(names),
+            self._names(),
             self._labels,
             self.item_shape_,
         )
@@ -148,7 +170,7 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self._fit(X, sample_weight)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and return exactly what ``transform(X)`` would.
 
         Parameters
@@ -164,7 +186,7 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         rows = self._fit(X, sample_weight)
         return self._subspace().project(rows, self._whitens())
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: Any) -> Any:
         """Project X on the components. Dataframe columns are matched by name.
 
         Parameters
@@ -173,13 +195,14 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
         Returns
         -------
-        ndarray of shape (n_samples, n_components)
-            float32 for float32 and float16 input, and float64 otherwise.
+        array of shape (n_samples, n_components)
+            float32 for float32 and float16 input, and float64 otherwise. It is lazy for a Dask
+            collection, on X's device for an Array API array, and else a NumPy array.
         """
-        rows = self._rows_like_training(X)
+        rows = self._rows_like_training(X, lazy=True)
         return self._subspace().project(rows, self._whitens())
 
-    def inverse_transform(self, X: Any) -> Array:
+    def inverse_transform(self, X: Any) -> Any:
         """Map scores back to the original units, undoing whitening, scaling and centring.
 
         Parameters
@@ -191,12 +214,12 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         ndarray of shape (n_samples, n_features)
         """
         self._require_fitted()
-        scores = as_rows(X)
+        scores = as_rows(X, lazy=True)
         if given := scores.profile.names:
             own = list(self.get_feature_names_out())
             names = own if set(own) <= set(given) else score_columns(given, len(own))
             if names and tuple(names) != given:
-                scores = as_rows(X, columns=names)
+                scores = as_rows(X, columns=names, lazy=True)
         if scores.profile.n_columns != len(self.components_):
             raise InputError(
                 f"X has {scores.profile.n_columns} columns, but inverse_transform takes the scores "
@@ -208,15 +231,20 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if "components_" not in vars(self):
             check_is_fitted(self)
 
-    def _rows_like_training(self, X: Any, sample_weight: Any = None) -> Rows:
+    def _rows_like_training(self, X: Any, sample_weight: Any = None, lazy: bool = False) -> Rows:
         self._require_fitted()
-        names = vars(self).get("feature_names_in_")
-        rows = as_rows(X, sample_weight, names)
+        return self._like_training(X, sample_weight, lazy, self.components_.shape[1])
+
+    def _like_training(
+        self, X: Any, sample_weight: Any = None, lazy: bool = False, width: int | None = None
+    ) -> Rows:
+        names, width = vars(self).get("feature_names_in_"), width or self.n_features_in_
+        rows = as_rows(X, sample_weight, names, lazy)
         profile, estimator = rows.profile, type(self).__name__
-        if profile.n_columns != self.components_.shape[1]:
+        if profile.n_columns != width:
             raise InputError(
                 f"X has {profile.n_columns} features, but {estimator} is expecting "
-                f"{self.components_.shape[1]} features as input. Pass the columns that were fitted."
+                f"{width} features as input. Pass the columns that were fitted."
             )
         if (names is None) != (profile.names is None):
             # The wording is scikit-learn's, so that existing warning filters still match.
@@ -225,7 +253,7 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                 if names is None
                 else f"X does not have valid feature names, but {estimator} was fitted with "
                 "feature names",
-                stacklevel=4,
+                stacklevel=5,
             )
         return rows
 

@@ -8,21 +8,25 @@ import numpy as np
 from eigenlens.atomic import replacing
 from eigenlens.errors import InputTypeError
 from eigenlens.estimators.base import SubspaceEstimator
+from eigenlens.estimators.incremental_pca import IncrementalPCA
 from eigenlens.estimators.pca import PCA
 from eigenlens.estimators.truncated_svd import TruncatedSVD
 from eigenlens.modelfile import Parameter, Saved, read_model, write_model
 
-_CLASSES: dict[str, type[SubspaceEstimator]] = {"PCA": PCA, "TruncatedSVD": TruncatedSVD}
+_CLASSES: dict[str, type[SubspaceEstimator]] = {
+    kind.__name__: kind for kind in (PCA, IncrementalPCA, TruncatedSVD)
+}
 
 
 def save(model: SubspaceEstimator, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to a file that `load` and the command line read.
 
-    The file holds no pickle and none of the training rows. It is written whole or not at all.
+    The file holds no pickle, and is written whole or not at all. Only that of an
+    `IncrementalPCA`, which can be continued, may hold training rows.
 
     Parameters
     ----------
-    model : PCA or TruncatedSVD
+    model : PCA, IncrementalPCA or TruncatedSVD
         A ``random_state`` that is a generator is saved as None.
     path : str or path
         Used as given; the customary suffix is .npz.
@@ -42,7 +46,7 @@ def save(model: SubspaceEstimator, path: str | os.PathLike[str]) -> None:
             f"not a {type(model).__module__}.{name}."
         )
     parameters = {key: _plain(value) for key, value in model.get_params().items()}
-    saved = Saved(name, parameters, model._model())
+    saved = Saved(name, parameters, model._model(), vars(model).get("_summary"))
     with replacing(Path(path)) as file:
         write_model(file, saved)
 
@@ -56,12 +60,15 @@ def load(path: str | os.PathLike[str]) -> SubspaceEstimator:
 
     Returns
     -------
-    PCA or TruncatedSVD
+    PCA, IncrementalPCA or TruncatedSVD
         Fitted, with the parameters and attributes that were saved. See `save` for an example.
     """
     saved = read_model(Path(path))
     estimator = _CLASSES[saved.estimator](**saved.parameters)
-    estimator._adopt(saved.model)
+    if isinstance(estimator, IncrementalPCA):
+        estimator._resume(saved.model, saved.summary)
+    else:
+        estimator._adopt(saved.model)
     return estimator
 
 

@@ -76,12 +76,10 @@ class TruncatedSVD(SubspaceEstimator):
     def _settings(self) -> Settings:
         return self._checked(centre=False, solver="algorithm", steps="n_iter")
 
-    def _model_of(self, fit: Fit, X: Any) -> Model:
+    def _model_of(self, fit: Fit) -> Model:
         variances, total = score_variances(fit)
         shares = variances / (total or 1.0)
-        return replace(
-            Model.of(fit, X), explained_variance=variances, explained_variance_ratio=shares
-        )
+        return replace(Model.of(fit), explained_variance=variances, explained_variance_ratio=shares)
 
     def _subspace(self) -> Subspace:
         return Subspace(None, self.scale_, self.components_, self.explained_variance_, 0.0)

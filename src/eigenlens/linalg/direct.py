@@ -167,3 +167,26 @@ def triangular_factor(matrix: Array) -> Array:
     if len(matrix) <= matrix.shape[1] or matrix.size <= 1024:
         return matrix
     return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def _pivoted_cholesky(matrix: Array, least: float) -> tuple[Array, Array, int]:
+    from scipy.linalg.lapack import dpstrf
+
+    factor, pivots, rank, _ = dpstrf(matrix.T, tol=least)
+    return factor, pivots - 1, rank
+
+
+def pivots_above(matrix: Array, least: float) -> int:
+    """How many pivots of a semidefinite matrix exceed `least`: about how many eigenvalues do."""
+    return _pivoted_cholesky(matrix, least)[2]
+
+
+def semidefinite_factor(matrix: Array) -> Array:
+    """R with `R'R` equal to a formed product, to within each column's own rounding."""
+    lengths = np.sqrt(np.maximum(matrix.diagonal(), 0))
+    scales = np.where(lengths > 0, lengths, np.inf)
+    factor, pivots, rank = _pivoted_cholesky(
+        matrix / scales / scales[:, None], _TYPICAL_ENTRY * EPS
+    )
+    rows: Array = np.triu(factor[:rank])[:, np.argsort(pivots)] * lengths
+    return rows

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenlens.arrays import EPS, Array
-from eigenlens.data.affine import affine, squared_distances
+from eigenlens.data.affine import Affine, Residuals
+from eigenlens.data.block import Block
 from eigenlens.data.standardize import Standardized
 from eigenlens.linalg.orthogonal import complete
 from eigenlens.methods.routes import Solution
@@ -87,8 +88,12 @@ def _measured_remainder(data: Standardized, axes: Array, shares: Array) -> float
     """The rows' squared distances from the axes, for a remainder that the total would swamp."""
     rows, factors = data.rows, data.factors
     centre = data.remainder(None)
-    scores = affine(rows, axes * factors[:, None], centre=centre, double=True)
+    projection = Affine.of(rows.profile, axes * factors[:, None], centre=centre, double=True)
     close = axes**2 @ shares > 0.99 * data.squares * factors**2
-    distances = squared_distances(rows, centre, factors, axes.T, scores, close)
-    weights = rows.weights()
-    return float(distances.sum() if weights is None else weights @ distances)
+    residuals = Residuals(projection, centre, factors, axes.T, close)
+
+    def total(block: Block) -> float:
+        distances = residuals.of_block(block)[1]
+        return float(distances.sum() if block.weights is None else block.weights @ distances)
+
+    return rows.sum(total)

@@ -46,11 +46,12 @@ class Costs:
         profile = self.profile
         if profile.sparse:
             panels = math.ceil(width * dtype.itemsize / 64)
-            return _CALL + panels * (profile.entries + 60 * self.dim) * _SPARSE_ENTRY
+            work = panels * (profile.entries + 60 * self.dim) * _SPARSE_ENTRY
+            return _CALL + profile.pass_seconds + work
         each = _READ_ENTRY[dtype] + 4 * width * _GEMM_FLOP[dtype]
         if profile.dtype.itemsize < dtype.itemsize or (profile.on_disk and profile.dtype != dtype):
             each += _CONVERT_ENTRY
-        return _CALL + profile.entries * each
+        return _CALL + profile.pass_seconds + profile.entries * each
 
     def step(self, width: int, count: int, dtype: DType) -> float:
         """One iteration: a product, and orthogonalising it against a basis for `count` pairs."""

@@ -9,7 +9,9 @@ import numpy as np
 
 from eigenlens import memory
 from eigenlens.arrays import DOUBLE, EPS, Array
-from eigenlens.data.affine import squared_distances
+from eigenlens.data.affine import Residuals
+from eigenlens.data.block import Block
+from eigenlens.data.faults import largest_values, raise_for_nonfinite
 from eigenlens.data.rows import Rows
 from eigenlens.methods.subspace import Subspace
 
@@ -60,12 +62,22 @@ def log_density(subspace: Subspace, rows: Rows) -> Array:
     count, columns = subspace.axes.shape
     variances, noise = _invertible(subspace)
     scale = np.ones(columns) if subspace.scale is None else subspace.scale
-    scores = subspace.project(rows, double=True)
-    squares = np.einsum("ij,ij,j->i", scores, scores, 1 / variances)
-    if count < columns:
-        close = np.einsum("i,ij,ij->j", variances, subspace.axes, subspace.axes) > _CLOSE * noise
-        distances = squared_distances(rows, subspace.mean, 1 / scale, subspace.axes, scores, close)
-        squares += distances / noise
+    projection = subspace.projection(rows.profile, double=True)
+    close = np.einsum("i,ij,ij->j", variances, subspace.axes, subspace.axes) > _CLOSE * noise
+    residuals = Residuals(projection, subspace.mean, 1 / scale, subspace.axes, close)
+
+    def measure(block: Block, out: Array) -> None:
+        if count < columns:
+            scores, distances = residuals.of_block(block)
+        else:
+            scores, distances = projection.of_block(block), np.zeros(len(out))
+        out[:, 0] = np.einsum("ij,ij,j->i", scores, scores, 1 / variances) + distances / noise
+
+    squares = rows.stack(measure, 1, DOUBLE)[:, 0]
+    if np.isnan(squares).any() or (
+        np.isinf(squares).any() and np.isinf(largest_values(rows)).any()
+    ):
+        raise_for_nonfinite(rows)
     log_determinant = np.log(variances).sum() + (columns - count) * math.log(noise)
     constant = columns * math.log(2 * math.pi) + log_determinant + 2 * np.log(scale).sum()
     density: Array = -(squares + constant) / 2

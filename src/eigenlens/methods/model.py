@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,10 +32,8 @@ class Model:
     item_shape: tuple[int, ...] | None = None
 
     @classmethod
-    def of(cls, fit: Fit, data: object) -> Model:
-        """The model of `data`, which tells more of itself if it came from a file."""
+    def of(cls, fit: Fit) -> Model:
         subspace, profile = fit.subspace, fit.data.rows.profile
-        source = data if type(data) is Source else None
         return cls(
             subspace.axes.astype(result_dtype(profile.dtype), copy=False),
             subspace.variances,
@@ -47,9 +45,16 @@ class Model:
             profile.n_rows,
             fit.certificate,
             profile.names,
-            () if source is None or source.labels is None else tuple(source.labels.columns),
-            None if source is None else source.item_shape,
         )
+
+    @staticmethod
+    def description_of(data: object) -> tuple[tuple[str, ...], tuple[int, ...] | None]:
+        """The labels and the item shape, which only data from a file has."""
+        return (data.label_names, data.item_shape) if type(data) is Source else ((), None)
+
+    def describing(self, data: object) -> Model:
+        labels, item_shape = self.description_of(data)
+        return replace(self, labels=labels, item_shape=item_shape) if labels or item_shape else self
 
     @property
     def subspace(self) -> Subspace:

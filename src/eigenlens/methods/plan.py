@@ -62,7 +62,7 @@ def plan(profile: Profile, keep: Keep, settings: Settings, count: int = 1) -> It
         )
         return
 
-    transposed = {"covariance_eigh": False, "gram": True}.get(settings.solver, rows < columns)
+    transposed = {"covariance_eigh": False, "gram": True}.get(settings.solver, _is_wide(profile))
     # On the Gram side, scaling weighs the values and not centring leaves them out of range.
     plain = not transposed or (settings.scaling.centre and not settings.scaling.scale)
     costs = Costs(profile, transposed, profile.exact_in_single and plain)
@@ -80,6 +80,10 @@ def plan(profile: Profile, keep: Keep, settings: Settings, count: int = 1) -> It
         f"Finding {count:,} components of a {rows:,} x {columns:,} matrix",
         "Set n_components to a smaller count or share.",
     )
+
+
+def _is_wide(profile: Profile) -> bool:
+    return profile.n_rows < profile.n_columns and profile.transposable
 
 
 def _candidates(
@@ -117,7 +121,7 @@ def _candidates(
             )
         yield Route(name, reason, count, costs.transposed), size
 
-    costs = Costs(profile, profile.n_rows < profile.n_columns)
+    costs = Costs(profile, _is_wide(profile))
     reason = _NAMED if solver == "full" else "QR and SVD is the most accurate route"
     yield Route("full", reason, count, costs.transposed), costs.full_bytes(count)
 

@@ -55,10 +55,21 @@ def _beyond_single(values: Array, count: int) -> bool:
 
 def follow(route: Route, rows: Rows, keep: Keep, settings: Settings) -> Solution | None:
     """Take `route`. None means that the data's magnitude is beyond its precision."""
-    moments = moments_of(rows, route.precision if route.solver == "covariance_eigh" else None)
+    precision, known = (
+        route.precision if route.solver == "covariance_eigh" else None,
+        settings.known,
+    )
+    moments = moments_of(rows, precision) if known is None else known.moments
+    if known is not None and precision is not None:
+        with np.errstate(all="ignore"):
+            moments = replace(moments, scatter=rows.sum(lambda block: block.products(precision)))
     if route.precision == SINGLE and not moments.survived_single:
         return None
-    data = Standardized.of(rows, moments, settings.scaling)
+    data = (
+        replace(known, moments=moments)
+        if known
+        else Standardized.of(rows, moments, settings.scaling)
+    )
     count = min(route.count, data.rank_limit)
     tolerance = Tolerance.of(result_dtype(rows.profile.dtype), settings.tol)
     if not count:

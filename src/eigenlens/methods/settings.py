@@ -9,7 +9,7 @@ import numpy as np
 
 from eigenlens.arrays import Array
 from eigenlens.data.profile import Profile
-from eigenlens.data.standardize import Scaling
+from eigenlens.data.standardize import Scaling, Standardized
 from eigenlens.errors import InputError
 
 SOLVERS = ("auto", "full", "covariance_eigh", "gram", "krylov", "arpack", "randomized", "power")
@@ -27,6 +27,8 @@ class Settings:
     """A fixed number of iterations, which makes the result an approximation."""
     oversamples: int = 10
     seed: int = 0
+    known: Standardized | None = None
+    """The scaling, where it is settled already because the rows are a factor of centred data."""
 
 
 @dataclass(frozen=True, slots=True)

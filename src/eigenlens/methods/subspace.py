@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.data.affine import affine
+from eigenlens.data.affine import Affine
+from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows
 
 
@@ -40,21 +42,27 @@ class Subspace:
         count, columns = self.axes.shape
         return self.discarded_variance / (columns - count) if count < columns else 0.0
 
-    def project(self, rows: Rows, whiten: bool = False, double: bool = False) -> Array:
-        """Scores, in the rows' precision unless `double`. Null components whiten to 0."""
+    def projection(self, profile: Profile, whiten: bool = False, double: bool = False) -> Affine:
+        """To scores, in the rows' precision unless `double`. Null components whiten to 0."""
         matrix, spreads = self.axes.T, np.sqrt(self.variances)
         if self.scale is not None:
             matrix = matrix / self.scale[:, None]
         if whiten:
             matrix = matrix / np.where(spreads > 0, spreads, np.inf)
             spreads = np.sign(spreads)
-        return affine(rows, matrix, centre=self.mean, spreads=spreads, double=double)
+        return Affine.of(profile, matrix, centre=self.mean, spreads=spreads, double=double)
 
-    def reconstruct(self, scores: Rows, whiten: bool = False) -> Array:
-        """The points, in the original units, that have these scores."""
+    def reconstruction(self, profile: Profile, whiten: bool = False) -> Affine:
+        """From scores to the points, in the original units, that have them."""
         matrix = self.axes
         if whiten:
             matrix = matrix * np.sqrt(self.variances)[:, None]
         if self.scale is not None:
             matrix = matrix * self.scale
-        return affine(scores, matrix, offset=self.mean)
+        return Affine.of(profile, matrix, offset=self.mean)
+
+    def project(self, rows: Rows, whiten: bool = False) -> Any:
+        return self.projection(rows.profile, whiten).of_rows(rows)
+
+    def reconstruct(self, scores: Rows, whiten: bool = False) -> Any:
+        return self.reconstruction(scores.profile, whiten).of_rows(scores)

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
-COLUMN_OPTIONS = ("columns", "label", "exclude", "transpose", "decimal")
+from eigenlens.arrays import Array
+
+COLUMN_OPTIONS = ("columns", "label", "exclude", "transpose", "triplets", "decimal")
 TABLE_OPTIONS = (*COLUMN_OPTIONS, "header_row", "first_row", "last_row")
 
 
 @dataclass(frozen=True)
 class Cells:
-    """The rows below the header."""
+    """The rows below the header, or a run of them."""
 
     frame: pl.DataFrame
     """Columns of numbers where the format or the parser could tell, and of text elsewhere."""
@@ -20,9 +22,27 @@ class Cells:
     """The file's number for the frame's first row."""
     doubt_points: bool = False
     """Whether the file is of a kind in which 1.234 often means 1234."""
+    last: bool = True
+    """Whether the table ends with these rows."""
     ids: frozenset[int] = frozenset()
     """The columns that the format itself marks as keys."""
     records: bool = False
     """Whether every row is an observation, even an empty one."""
     mark: str | None = None
     """The decimal mark, if columns of numbers were parsed from text with it."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """The observations in some cells."""
+
+    values: Array
+    labels: pl.DataFrame
+    places: Array
+    """Each one's row number."""
+    names: tuple[str, ...]
+    """Of all the table's columns."""
+    variables: tuple[str, ...] | None
+    resolutions: Array | None
+    notes: tuple[str, ...]
+    """On the table so far."""

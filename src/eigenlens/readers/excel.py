@@ -49,7 +49,7 @@ def read_excel(path: Path, request: Request) -> Source:
     cells = Cells(pl.DataFrame(columns), head.names, head.start + 1, doubt_points=True)
     among = f" of {listed(book.sheet_names)}" * (len(book.sheet_names) > 1)
     found = ", ".join([f"sheet {quoted(sheet)}{among}", *head.notes])
-    return table_source(cells, request).noting(f"Read as: {found}")
+    return table_source([cells], request).noting(f"Read as: {found}")
 
 
 def _require_memory(path: Path) -> None:

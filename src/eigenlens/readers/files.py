@@ -3,13 +3,18 @@
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
+from io import BufferedReader
 from pathlib import Path
+from typing import cast
 
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError, blaming
-from eigenlens.readers.listing import IMAGES, PARQUET, folder_files
+from eigenlens.memory import within
+from eigenlens.readers.listing import IMAGES, PARQUET, folder_files, folder_kind
 from eigenlens.readers.options import Options, Request
+from eigenlens.readers.unpacking import raw_pieces
 
 STANDARD_STREAM = "-"
 _READERS = {
@@ -38,6 +43,7 @@ def read(
     label: str | Sequence[str] = (),
     exclude: str | Sequence[str] = (),
     transpose: bool = False,
+    triplets: Sequence[str] | None = None,
     feature_axis: int | None = None,
     sheet: str | int | None = None,
     key: str | None = None,
@@ -47,6 +53,7 @@ def read(
     header_row: int | None = None,
     first_row: int | None = None,
     last_row: int | None = None,
+    memory: str | int | None = None,
 ) -> Source:
     """Read a table, an array, a sparse matrix or a set of images.
 
@@ -57,12 +64,15 @@ def read(
     ----------
     path : str or path
         Delimited or space-aligned text (also gzipped; ``"-"`` for standard input), .xlsx,
-        Parquet (a file or a folder), .npy, .npz, .mtx, .h5ad, Zarr, or a folder or zip of images.
+        Parquet (a file or a folder), .npy, .npz (or a folder of either), .mtx, .h5ad, Zarr, or a
+        folder or zip of images.
     columns, label, exclude : str or sequence of str, optional
         A table's columns to analyse, to carry along unanalysed, and to leave out: names,
         numbers from 1, or ``"first:last"``.
     transpose : bool, default False
         The variables are in the rows.
+    triplets : three str, optional
+        The user, item and value columns of a table that lists a sparse matrix's entries.
     feature_axis : int, optional
         The axis of an array that holds the variables. The others become rows.
     sheet : str or int, optional
@@ -73,6 +83,9 @@ def read(
         The character between fields, the decimal mark, and the text's encoding.
     header_row, first_row, last_row : int, optional
         The rows, from 1, of the column names (0 for none) and of the first and last data.
+    memory : str or int, optional
+        What reading and fitting may add to the process's memory: bytes, or a size like "1GB".
+        By default, all that is available. Data over a quarter of it is streamed from disk.
 
     Returns
     -------
@@ -84,10 +97,13 @@ def read(
     >>> eigenlens.read("examples/penguins.csv", exclude="body_mass_g").columns
     ('bill_length_mm', 'bill_depth_mm', 'flipper_length_mm')
     """
+    three = None if triplets is None else _names(triplets)
+    if three is not None and len(three) != 3:
+        raise InputError("triplets takes three columns: the user, the item and the value.")
     options = Options(
-        _names(columns), _names(label), _names(exclude), transpose, feature_axis,
+        _names(columns), _names(label), _names(exclude), transpose, three, feature_axis,
         None if sheet is None else str(sheet), key, separator, decimal, encoding,
-        header_row, first_row, last_row,
+        header_row, first_row, last_row, None if memory is None else str(memory),
     )  # fmt: skip
     return read_request(Path(path), Request(options))
 
@@ -107,43 +123,54 @@ def is_zarr(folder: Path) -> bool:
 
 def read_request(path: Path, request: Request) -> Source:
     """`read`, with what a model knows of the table. Errors begin with the file's name."""
-    with blaming(title(path)):
-        if str(path) == STANDARD_STREAM:
-            if sys.stdin is None:
-                raise InputError("It is closed.")
-            return _call("text.read_text", sys.stdin.buffer, None, request)
-        if path.is_dir():
-            return _read_folder(path, request)
-        if not path.exists():
-            raise InputError("There is no such file.")
-        name = path.name.lower()
-        if name.endswith(PARQUET):
-            return _call("parquet.read_parquet", path.parent, [path], request)
-        if name.endswith(IMAGES):
-            return _call("images.read_images", [path.name], lambda _: path.open("rb"), request)
-        for suffix, reader in _READERS.items():
-            if name.endswith(suffix):
-                return _call(reader, path, request)
-        if name.endswith(_FOREIGN):
-            raise InputError(
-                f"{path.suffix} files cannot be read. Save the data as CSV, .xlsx, Parquet or "
-                ".npy, or name a folder of images."
-            )
-        with path.open("rb") as file:
-            return _call("text.read_text", file, path.stat().st_size, request)
+    budget = request.options.budget
+    with blaming(title(path)), within(budget):
+        source = replace(_read(path, request), budget=budget)
+    if source.streamed:
+        return replace(source, notes=(*source.notes, "Streamed from disk, a piece at a time"))
+    return source
+
+
+def _read(path: Path, request: Request) -> Source:
+    if str(path) == STANDARD_STREAM:
+        if sys.stdin is None:
+            raise InputError("It is closed.")
+        return _call(
+            "text.read_text", raw_pieces(cast(BufferedReader, sys.stdin.buffer), None), request
+        )
+    if path.is_dir():
+        return _read_folder(path, request)
+    if not path.exists():
+        raise InputError("There is no such file.")
+    name = path.name.lower()
+    if name.endswith(PARQUET):
+        return _call("parquet.read_parquet", path.parent, [path], request)
+    if name.endswith(IMAGES):
+        return _call("images.read_images", [path.name], lambda _: path.open("rb"), request)
+    for suffix, reader in _READERS.items():
+        if name.endswith(suffix):
+            return _call(reader, path, request)
+    if name.endswith(_FOREIGN):
+        raise InputError(
+            f"{path.suffix} files cannot be read. Save the data as CSV, .xlsx, Parquet or "
+            ".npy, or name a folder of images."
+        )
+    with path.open("rb") as file:
+        return _call("text.read_text", raw_pieces(file, path.stat().st_size), request)
 
 
 def _read_folder(folder: Path, request: Request) -> Source:
     if is_zarr(folder):
         return _call("stores.read_zarr", folder, request)
     names = folder_files(folder)
-    parts = [folder / name for name in names if name.lower().endswith(PARQUET)]
-    if parts and len(parts) >= sum(name.lower().endswith(IMAGES) for name in names):
-        others = sum(not Path(name).name.startswith("_") for name in names) - len(parts)
-        note = f"Read as: {len(parts):,} Parquet file{'s' * (len(parts) > 1)}"
-        note += f", passing over {others:,} of other kinds" * (others > 0)
-        return _call("parquet.read_parquet", folder, parts, request).noting(note)
-    return _call("images.read_images", names, lambda name: (folder / name).open("rb"), request)
+    if (kind := folder_kind(names)) == IMAGES:
+        return _call("images.read_images", names, lambda name: (folder / name).open("rb"), request)
+    parts = [folder / name for name in names if name.lower().endswith(kind)]
+    others = sum(not Path(name).name.startswith("_") for name in names) - len(parts)
+    note = f"Read as: {len(parts):,} {kind[0]} file{'s' * (len(parts) > 1)}"
+    note += f", passing over {others:,} of other kinds" * (others > 0)
+    reader = "parquet.read_parquet" if kind == PARQUET else "numpy_files.read_shards"
+    return _call(reader, folder, parts, request).noting(note)
 
 
 def _call(reader: str, *arguments: object) -> Source:

@@ -17,8 +17,10 @@ import polars as pl
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from eigenlens import memory
+from eigenlens.arrays import Array
 from eigenlens.data.names import quoted
 from eigenlens.data.source import Source
+from eigenlens.data.stored import collected
 from eigenlens.errors import InputError
 from eigenlens.readers.listing import IMAGES, visible
 from eigenlens.readers.options import Request
@@ -59,28 +61,34 @@ def read_images(files: list[str], opener: Opener, request: Request) -> Source:
         raise InputError(f"{quoted(first)} and {quoted(second)} differ in bit depth. Convert one.")
     mode = "RGB" if "RGB" in modes else next(iter(modes))
     dtype = np.result_type(np.uint8, *map(_DEEP_GREY.__getitem__, deep))
-    need = (len(names) + 2) * area * (3 if mode == "RGB" else dtype.itemsize)
-    memory.require(need, "Reading its images", "Make them smaller.")
+    size = area * (3 if mode == "RGB" else dtype.itemsize)
+    memory.require(8 * size, "Reading its largest image", "Make the images smaller.")
+    shape = _pixels(names[0], opener, mode).shape
 
-    pixels = np.empty(0, dtype)
-    for index, name in enumerate(names):
-        with _opened(name, opener) as image:
-            ImageOps.exif_transpose(image, in_place=True)
-            item = np.asarray(image if mode in _DEEP_GREY else _converted(image, mode))
-        if not index:
-            pixels = np.empty((len(names), *item.shape), dtype)
-        if item.shape != pixels.shape[1:]:
-            raise InputError(
-                f"{quoted(name)} is {item.shape[1]} x {item.shape[0]} pixels, and "
-                f"{quoted(names[0])} is {pixels.shape[2]} x {pixels.shape[1]}. Give them one size."
-            )
-        pixels[index] = item
+    def batch(some: list[str]) -> Array:
+        pixels = np.empty((len(some), *shape), dtype)
+        for index, name in enumerate(some):
+            if (item := _pixels(name, opener, mode)).shape != shape:
+                raise InputError(
+                    f"{quoted(name)} is {item.shape[1]} x {item.shape[0]} pixels, and "
+                    f"{quoted(names[0])} is {shape[1]} x {shape[0]}. Give them one size."
+                )
+            pixels[index] = item
+        return pixels.reshape(len(some), -1)
+
+    step = len(names) if memory.holds(size * len(names)) else memory.piece_bytes() // size + 1
+    values = collected(batch(names[start : start + step]) for start in range(0, len(names), step))
     kind = "colour" if mode == "RGB" else "deep grey" if deep else "grey"
-    note = f"Read as: {kind} images of {pixels.shape[2]} x {pixels.shape[1]} pixels"
+    note = f"Read as: {kind} images of {shape[1]} x {shape[0]} pixels"
     if others := len(files) - len(names):
         note += f", passing over {others:,} other file{'s' * (others > 1)}"
-    values = pixels.reshape(len(names), -1)
-    return Source(values, labels=_labels(names), item_shape=pixels.shape[1:], notes=(note,))
+    return Source(values, labels=_labels(names), item_shape=shape, notes=(note,))
+
+
+def _pixels(name: str, opener: Opener, mode: str) -> Array:
+    with _opened(name, opener) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        return np.asarray(image if mode in _DEEP_GREY else _converted(image, mode))
 
 
 @contextmanager

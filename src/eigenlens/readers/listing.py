@@ -22,9 +22,11 @@ IMAGES = (
 )
 
 
-def is_folder_data(name: str) -> bool:
-    """Whether a file is of a kind that is read as part of a folder."""
-    return name.lower().endswith(PARQUET + IMAGES)
+def folder_kind(names: list[str]) -> tuple[str, ...]:
+    """The suffixes of the files that a folder is read for: the kind that it has most of."""
+    kinds = PARQUET, IMAGES, (".npz",), (".npy",)
+    counts = [sum(name.lower().endswith(kind) for name in names) for kind in kinds]
+    return kinds[counts.index(max(counts))] if any(counts) else IMAGES
 
 
 def visible(names: Iterable[str]) -> list[str]:

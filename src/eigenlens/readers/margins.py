@@ -59,8 +59,11 @@ def footnotes(frame: pl.DataFrame, rows: Array) -> int:
     return count
 
 
-def totals(values: Array, labels: pl.DataFrame, places: Array) -> int:
-    """1 if the last row is called a total and is one, else 0. Refuses other summary rows."""
+def totals(values: Array, labels: pl.DataFrame, places: Array, earlier: Array | None) -> int:
+    """1 if the last row is called a total and is one, else 0. Refuses other summary rows.
+
+    `earlier` are the sums of any rows that came before these.
+    """
     last = len(values) - 1
     named = _labelled(labels, _TOTAL)
     for row in named[:_LAST_ROWS]:
@@ -68,7 +71,9 @@ def totals(values: Array, labels: pl.DataFrame, places: Array) -> int:
             raise _summary(places[row], "a total", "")
     summaries = []
     if last > 1 and last in named:
-        if _close(values[last], np.nansum(values[:last], axis=0)):
+        if _close(
+            values[last], np.nansum(values[:last], axis=0) + (0 if earlier is None else earlier)
+        ):
             return 1
         highest = np.fmax.reduce(np.abs(values[:last]))
         exceeds = 2 * (np.abs(values[last]) > highest).sum() >= values.shape[1]

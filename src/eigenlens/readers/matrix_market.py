@@ -11,8 +11,8 @@ from eigenlens.data.names import quoted
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError
 from eigenlens.readers.options import Request
-from eigenlens.readers.shapes import ARRAY_OPTIONS, array_source, checked_sparse
-from eigenlens.readers.unpacking import contents
+from eigenlens.readers.shapes import ARRAY_OPTIONS, WAY_TO_STREAM, array_source, checked_sparse
+from eigenlens.readers.unpacking import raw_pieces
 
 _PREAMBLE = re.compile(rb"(?:[ \t\r]*(?:%.*)?\n)*+")
 _WHOLE = b"0123456789+- \t\r\n"
@@ -21,13 +21,17 @@ _WHOLE = b"0123456789+- \t\r\n"
 def read_matrix_market(path: Path, request: Request) -> Source:
     """A sparse matrix from the coordinate form, or an array from the dense one."""
     request.options.allow("a Matrix Market file", *ARRAY_OPTIONS)
+    whole = io.BytesIO()
     with path.open("rb") as file:
-        data = contents(file, path.stat().st_size)
+        for piece in raw_pieces(file, path.stat().st_size):
+            whole.write(piece)
+            memory.require(4 * whole.tell(), "Reading it", WAY_TO_STREAM)
+    data = whole.getvalue()
     data += b"" if data.endswith(b"\n") else b"\n"  # SciPy crashes on some last lines without it.
     try:
         rows, columns, entries, form, field, symmetry = mminfo(io.BytesIO(data))
         each = (32 if form == "coordinate" else 8) * (1 if symmetry == "general" else 2)
-        memory.require(each * entries, "Reading it", "Save fewer rows.")
+        memory.require(each * entries, "Reading it", WAY_TO_STREAM)
         if not rows * columns or (symmetry != "general" and rows != columns):
             raise ValueError(f"a {symmetry} matrix cannot be {rows} x {columns}")
         start = _check_numbers(data, whole=field in ("integer", "pattern"))

@@ -1,35 +1,81 @@
 """NumPy's .npy and .npz files, the latter dense or SciPy sparse. Pickles are never loaded."""
 
 import math
+import os
 import tokenize
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from eigenlens import memory
+from eigenlens.arrays import Array, DType
 from eigenlens.data.names import listed, quoted
 from eigenlens.data.source import Source
-from eigenlens.errors import InputError
+from eigenlens.data.stored import Stored, spans_of
+from eigenlens.errors import InputError, blaming
 from eigenlens.readers.options import Request
-from eigenlens.readers.shapes import ARRAY_OPTIONS, array_source, checked_sparse
+from eigenlens.readers.shapes import (
+    ARRAY_OPTIONS,
+    WAY_TO_STREAM,
+    Sliced,
+    array_source,
+    checked_sparse,
+)
 
-_WAY_OUT = "An .npy file is mapped instead, and needs none."
 _DAMAGE = (ValueError, TypeError, EOFError, KeyError, RuntimeError, OverflowError)
 
 
 def read_numpy(path: Path, request: Request) -> Source:
     """An array or a sparse matrix. An .npy file is mapped, not loaded."""
     options = request.options
-    try:
+    with _damage_named():
         if not zipfile.is_zipfile(path) or path.suffix.lower() == ".npy":
             options.allow("an .npy file", *ARRAY_OPTIONS)
-            return array_source(np.lib.format.open_memmap(path, "r"), options)
+            return _npy_source(path, request)
         options.allow("an .npz file", *ARRAY_OPTIONS, "key")
         with np.load(path, allow_pickle=False) as archive:
             values, notes = _member(path, archive, options.key)
+    return array_source(values, options).noting(*notes)
+
+
+def read_shards(folder: Path, files: list[Path], request: Request) -> Source:
+    """The rows of .npz or .npy files, in turn. Each must fit in memory, but not all at once."""
+    options = request.options
+    options.allow("a folder of shards", "transpose", "key")
+    shapes, dtypes, sizes, kinds = zip(
+        *(_described(file, options.key) for file in files), strict=True
+    )
+    for file, shape, sparse in zip(files, shapes, kinds, strict=True):
+        if len(shape) < 2 or (shape[1:], sparse) != (shapes[0][1:], kinds[0]):
+            raise InputError(
+                f"{quoted(str(file.relative_to(folder)))}, of shape {shape}, does not continue "
+                f"{quoted(files[0].name)}, of shape {shapes[0]}. Shards must have the same "
+                "columns, and be all dense or all sparse."
+            )
+    dtype, width = np.result_type(*dtypes), math.prod(shapes[0][1:])
+    filled = [(file, shape[0]) for file, shape in zip(files, shapes, strict=True) if shape[0]]
+    if not (filled and width):
+        raise InputError("Its shards are empty.")
+    loaders = [partial(_shard, file.absolute(), options.key, dtype) for file, _ in filled]
+    spans = spans_of(length for _, length in filled)
+    stored = Stored(spans, loaders, width, dtype, sum(sizes), kinds[0], portable=True, decoded=True)
+    memory.require(3 * max(sizes) * (dtype.itemsize + 4), "Its largest shard", "Split that up.")
+    source = array_source(stored.whole() if request.holds(stored.nbytes) else stored, options)
+    item_shape = shapes[0][1:] if len(shapes[0]) > 2 and not options.transpose else None
+    return replace(source, item_shape=item_shape)
+
+
+@contextmanager
+def _damage_named() -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except (*_DAMAGE, zipfile.BadZipFile, zlib.error, tokenize.TokenError) as error:
@@ -37,26 +83,85 @@ def read_numpy(path: Path, request: Request) -> Source:
             "This is not a NumPy file of plain numbers: it is damaged, of another format, or holds "
             "Python objects. Save it again with numpy.save or scipy.sparse.save_npz."
         ) from error
-    return array_source(values, options).noting(*notes)
 
 
-def _member(path: Path, archive: Any, key: str | None) -> tuple[Any, list[str]]:
+def _npy_source(path: Path, request: Request) -> Source:
+    array = np.lib.format.open_memmap(path, "r")
+    by_columns = array.ndim > 1 and not array.flags.c_contiguous
+    if request.holds(array.nbytes) or array.ndim < 2 or (by_columns and array.ndim > 2):
+        return array_source(array, request.options)
+    shape = array.shape[::-1] if by_columns else array.shape
+    sliced = Sliced(
+        shape,
+        array.dtype,
+        partial(_window, path.absolute(), shape, array.dtype, array.offset),
+        False,
+    )
+    return array_source(sliced.stored().T if by_columns else sliced, request.options)
+
+
+def _window(path: Path, shape: tuple[int, ...], dtype: DType, offset: int, slab: slice) -> Array:
+    """A map of its own for each slab, so that its memory is given back when it has been used."""
+    start = offset + slab.start * math.prod(shape[1:]) * dtype.itemsize
+    window = np.memmap(path, dtype, "r", start, (slab.stop - slab.start, *shape[1:]))
+    if hasattr(os, "posix_fadvise"):  # The system reads this slab and the next ones meanwhile.
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), start, 3 * window.nbytes, os.POSIX_FADV_WILLNEED)
+    return window
+
+
+def _described(path: Path, key: str | None) -> tuple[tuple[int, ...], DType, int, bool]:
+    """A shard's shape, dtype, number of entries and sparseness, from its headers."""
+    with blaming(path.name), _damage_named():
+        if path.suffix.lower() == ".npy":
+            array = np.lib.format.open_memmap(path, "r")
+            return array.shape, array.dtype, array.size, False
+        with np.load(path, allow_pickle=False) as archive:
+            headers, name = _contents(archive, key)
+            shape, dtype = headers[name or "data"]
+            whole = shape if name else tuple(archive["shape"].tolist())
+            return whole, dtype, math.prod(shape), name is None
+
+
+def _shard(path: Path, key: str | None, dtype: DType) -> Any:
+    with blaming(path.name), _damage_named():
+        if path.suffix.lower() == ".npy":
+            matrix: Any = np.asarray(np.lib.format.open_memmap(path, "r"))
+        else:
+            with np.load(path, allow_pickle=False) as archive:
+                matrix = _member(path, archive, key)[0]
+        dense = isinstance(matrix, np.ndarray)
+        matrix = matrix.reshape(len(matrix), -1) if dense else matrix.tocsr()
+        return matrix.astype(dtype, copy=False)
+
+
+def _contents(
+    archive: Any, key: str | None
+) -> tuple[dict[str, tuple[tuple[int, ...], DType]], str | None]:
+    """Each array's shape and dtype, and the one to read: None if all make up a sparse matrix."""
     names = archive.files
     if "model.json" in names:
         raise InputError("This is a saved model, not data.")
     headers = {name: _header(archive, name) for name in names}
-    sizes = {name: math.prod(shape) * dtype.itemsize for name, (shape, dtype) in headers.items()}
     if key is None and {"format", "shape", "data"} <= set(names):
-        from scipy.sparse import load_npz
-
-        memory.require(sum(sizes.values()), "Unpacking it", "Save fewer rows.")
-        return checked_sparse(load_npz(path)), []
+        return headers, None
     matrices = [name for name, (shape, _) in headers.items() if len(shape) > 1] or names
     chosen = matrices[0] if key is None and len(matrices) == 1 else key
     if chosen is None or chosen not in names:
         raise InputError(f"Choose one of its arrays with --key: {listed(names) or 'it has none'}.")
-    memory.require(sizes[chosen], "Unpacking it", _WAY_OUT)
-    guessed = key is None and len(names) > 1
+    return headers, chosen
+
+
+def _member(path: Path, archive: Any, key: str | None) -> tuple[Any, list[str]]:
+    headers, chosen = _contents(archive, key)
+    read = [header for name, header in headers.items() if chosen in (None, name)]
+    size = sum(math.prod(shape) * dtype.itemsize for shape, dtype in read)
+    memory.require(size, "Unpacking it", WAY_TO_STREAM)
+    if chosen is None:
+        from scipy.sparse import load_npz
+
+        return checked_sparse(load_npz(path)), []
+    guessed = key is None and len(headers) > 1
     return archive[chosen], [f"Read as: {quoted(chosen)}, its only matrix"] * guessed
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, fields
 
 from eigenlens.errors import InputError
+from eigenlens.memory import holds, size_in_bytes
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Options:
         Leave these columns out altogether.
     transpose
         The variables are in the rows.
+    triplets
+        Three columns, USER ITEM VALUE, that list the entries of a sparse matrix.
     feature_axis
         The axis of an array that holds the variables, from 0. The others become rows.
     sheet
@@ -38,12 +41,15 @@ class Options:
         The first row of data.
     last_row
         The last row of data.
+    memory
+        The most memory to use, such as 1GB. Larger data is streamed.
     """
 
     columns: tuple[str, ...] = ()
     label: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     transpose: bool = False
+    triplets: tuple[str, str, str] | None = None
     feature_axis: int | None = None
     sheet: str | None = None
     key: str | None = None
@@ -53,10 +59,13 @@ class Options:
     header_row: int | None = None
     first_row: int | None = None
     last_row: int | None = None
+    memory: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f'--decimal must be "." or ",", not "{self.decimal}".')
+        if self.triplets and (self.columns or self.label or self.exclude or self.transpose):
+            raise InputError("--triplets names all the columns that are read. Give it alone.")
         least = 0
         for name in ("header_row", "first_row", "last_row"):
             if (row := getattr(self, name)) is not None:
@@ -67,10 +76,17 @@ class Options:
                     )
                 least = row + (name == "header_row")
 
+    @property
+    def budget(self) -> int | None:
+        return None if self.memory is None else size_in_bytes(self.memory)
+
     def allow(self, kind: str, *names: str) -> None:
         """Refuse any option but `names`, the ones that apply to this `kind` of data."""
         for option in fields(self):
-            if option.name not in names and getattr(self, option.name) != option.default:
+            if (
+                option.name not in (*names, "memory")
+                and getattr(self, option.name) != option.default
+            ):
                 raise InputError(f"{_flag(option.name)} does not apply to {kind}. Leave it out.")
 
 
@@ -81,6 +97,12 @@ class Request:
     options: Options = field(default_factory=Options)
     variables: tuple[str, ...] | None = None
     labels: tuple[str, ...] = ()
+    for_workers: bool = False
+    """Whether other processes should load the values, however few they are."""
+
+    def holds(self, size: float) -> bool:
+        """Whether values of this size are to be loaded now."""
+        return not self.for_workers and holds(size)
 
 
 def _flag(name: str) -> str:

@@ -1,48 +1,133 @@
 """Parquet: one file, or a folder of them that may be partitioned as key=value."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
+import numpy as np
 import polars as pl
 
 from eigenlens import memory
+from eigenlens.arrays import SINGLE, Array, DType
+from eigenlens.data.profile import Places
 from eigenlens.data.source import Source
+from eigenlens.data.stored import Stored, spans_of
 from eigenlens.errors import InputError
 from eigenlens.readers.cells import COLUMN_OPTIONS, Cells
 from eigenlens.readers.options import Request
-from eigenlens.readers.tables import table_source
+from eigenlens.readers.tables import parts_of, table_source
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def read_parquet(root: Path, files: list[Path], request: Request) -> Source:
     """The rows of these files, in turn, with their columns matched by name."""
-    request.options.allow("Parquet", *COLUMN_OPTIONS, "last_row")
+    options = request.options
+    options.allow("Parquet", *COLUMN_OPTIONS, "last_row")
+    with _damage_named():
+        table = _Table(root.absolute(), [file.absolute() for file in files], options.last_row)
+        if request.holds(8 * len(table.schema) * table.count):
+            return table_source([table.cells(table.rows.collect(), 0, True)], request)
+        if not (options.triplets or options.transpose) and (source := _in_place(table, request)):
+            return source
+        return table_source(table.runs(), request)
+
+
+@contextmanager
+def _damage_named() -> Iterator[None]:
     try:
-        table = pl.concat([_scan(root, file) for file in files], how="diagonal_relaxed")
-        if request.options.last_row is not None:
-            table = table.head(request.options.last_row)
-        cells = table.select(pl.len()).collect().item() * len(table.collect_schema())
-        memory.require(16 * cells, "Reading it", "Save the numbers as an .npy file.")
-        frame, index = table.collect(), _pandas_index(files[0])
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, json.JSONDecodeError) as error:
         raise InputError(
             f"It is not Parquet that can be read ({str(error).splitlines()[0]}). Save it again."
         ) from error
-    codes = [column.name for column in frame if column.dtype == pl.String and _is_code(column)]
-    keys = {*codes, *index, *(key for file in files for key in _partition(root, file))}
-    names = frame.columns
-    frame.columns = [str(at) for at in range(frame.width)]
-    ids = frozenset(at for at, name in enumerate(names) if name in keys)
-    return table_source(
-        Cells(frame, [name.strip() for name in names], 1, ids=ids, records=True), request
+
+
+class _Table:
+    """The files as one lazy table, and as pieces that can each be read alone."""
+
+    def __init__(self, root: Path, files: list[Path], last_row: int | None) -> None:
+        scans = [_scan(root, file) for file in files]
+        self.rows = pl.concat(scans, how="diagonal_relaxed")
+        self.schema = self.rows.collect_schema()
+        self.keys = {
+            *_pandas_index(files[0]),
+            *(k for file in files for k in _partition(root, file)),
+        }
+        self._scans = scans
+        self._lengths = [scan.select(pl.len()).collect().item() for scan in scans]
+        self.count = sum(self._lengths)
+        if last_row is not None:
+            self.rows, self.count = self.rows.head(last_row), min(self.count, last_row)
+
+    def pieces(self) -> Iterator[tuple[pl.LazyFrame, int]]:
+        step, left = max(1, memory.piece_bytes() // (16 * len(self.schema))), self.count
+        empty = pl.LazyFrame(schema=self.schema)
+        for scan, length in zip(self._scans, self._lengths, strict=True):
+            for start in range(0, min(length, left), step):
+                rows = min(step, length - start, left - start)
+                piece = scan.slice(start, rows)
+                alike = scan.collect_schema() == self.schema
+                yield piece if alike else pl.concat([empty, piece], how="diagonal_relaxed"), rows
+            left -= length
+
+    def runs(self) -> Iterator[Cells]:
+        start = 0
+        for piece, rows in self.pieces():
+            yield self.cells(piece.collect(), start, start + rows == self.count)
+            start += rows
+
+    def cells(self, frame: pl.DataFrame, start: int, last: bool) -> Cells:
+        names = frame.columns
+        frame.columns = [str(at) for at in range(frame.width)]
+        ids = frozenset(
+            at
+            for at, column in enumerate(frame)
+            if names[at] in self.keys or (column.dtype == pl.String and _is_code(column))
+        )
+        stripped = [name.strip() for name in names]
+        return Cells(frame, stripped, start + 1, last=last, ids=ids, records=True)
+
+
+def _in_place(table: _Table, request: Request) -> Source | None:
+    """Pieces that are read from the files for each pass, unless a variable needs parsing."""
+    first = next(parts_of(table.runs(), request))
+    position = {name: at for at, name in enumerate(first.names)}
+    variables, dtypes = [position[name] for name in first.variables or ()], table.schema.dtypes()
+    unsettled = any("(empty)" in note for note in first.notes)
+    if unsettled or not all(dtypes[at].is_numeric() for at in variables):
+        return None
+    pieces, lengths = zip(*table.pieces(), strict=True)
+    dtype = first.values.dtype
+    loaders = [partial(_numbers, piece, variables, dtype) for piece in pieces]
+    width = len(variables)
+    stored = Stored(
+        spans_of(lengths), loaders, width, dtype, table.count * width, portable=True, decoded=True
     )
+    labels = [pl.nth(position[name]).alias(name) for name in first.labels.columns]
+    return Source(
+        stored,
+        first.variables,
+        table.rows.select(labels) if labels else None,
+        is_table=True,
+        notes=first.notes,
+        places=Places.of(np.ones(1, int)),
+        resolutions=first.resolutions,
+    )
+
+
+def _numbers(piece: pl.LazyFrame, columns: list[int], dtype: DType) -> Array:
+    with _damage_named():
+        kind = pl.Float32 if dtype == SINGLE else pl.Float64
+        return piece.select(pl.nth(columns).cast(kind)).collect().to_numpy()
 
 
 def _is_code(column: pl.Series) -> bool:
     """Whether text is all digits, as a postcode is. Its writer chose not to store it as numbers."""
-    return bool(column.alias("text").str.contains(r"^\d+$").all())
+    return bool(column.str.contains(r"^\d+$").all())
 
 
 def _pandas_index(file: Path) -> list[str]:

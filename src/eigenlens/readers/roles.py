@@ -42,14 +42,20 @@ class Role(Enum):
 def chosen_roles(names: Sequence[str], headed: bool, request: Request) -> dict[int, Role]:
     """The roles that the options and the model give, by column position."""
     options = request.options
-    roles = dict.fromkeys(_selected(names, options.columns, "--columns"), Role.VARIABLE)
+    if options.triplets:
+        found = [selected(names, [name], "--triplets") for name in options.triplets]
+        if len({at for each in found for at in each}) != 3 or max(map(len, found)) > 1:
+            raise InputError("--triplets takes three different columns: USER ITEM VALUE.")
+        roles = dict.fromkeys(range(len(names)), Role.UNUSED)
+        return roles | {found[0][0]: Role.ID, found[1][0]: Role.ID, found[2][0]: Role.VARIABLE}
+    roles = dict.fromkeys(selected(names, options.columns, "--columns"), Role.VARIABLE)
     if not options.transpose:
         roles |= {at: Role.LABEL for at in find(names, request.labels) if at is not None}
         if headed and request.variables is not None:
             roles = {at: role for at, role in roles.items() if role is Role.LABEL}
             roles |= dict.fromkeys(positions(names, request.variables, "The model"), Role.VARIABLE)
-    roles |= dict.fromkeys(_selected(names, options.label, "--label"), Role.LABEL)
-    return roles | dict.fromkeys(_selected(names, options.exclude, "--exclude"), Role.EXCLUDED)
+    roles |= dict.fromkeys(selected(names, options.label, "--label"), Role.LABEL)
+    return roles | dict.fromkeys(selected(names, options.exclude, "--exclude"), Role.EXCLUDED)
 
 
 def may_be_label(header: Sequence[str] | None, width: int, request: Request) -> set[int]:
@@ -58,6 +64,7 @@ def may_be_label(header: Sequence[str] | None, width: int, request: Request) -> 
     given = [*(header or ()), *[""] * width][:width]
     names = [name or f"column {index + 1}" for index, name in enumerate(given)]
     wanted = [*request.labels, *(part for text in request.options.label for part in _parts(text))]
+    wanted += (request.options.triplets or ())[:2]
     if any(":" in text for text in request.options.label):
         return set(range(width))
     found = {at for at in find(names, wanted) if at is not None}
@@ -102,7 +109,7 @@ def _parts(text: str) -> list[str]:
     return [text, *(part.strip() for part in text.split(","))]
 
 
-def _selected(names: Sequence[str], texts: Sequence[str], flag: str) -> list[int]:
+def selected(names: Sequence[str], texts: Sequence[str], flag: str) -> list[int]:
     """The positions that an option lists: by name, by number, or as FIRST:LAST."""
 
     def position(text: str) -> int:

@@ -57,16 +57,17 @@ def _stand_in(quoted: re.Match[str]) -> str:
     return "0" if is_numeral(quoted[1].strip()) else "x"
 
 
-def unaligned(data: bytes) -> tuple[bytes, str]:
+def unaligned(data: bytes, whole: bool) -> tuple[bytes, str]:
     """Space-aligned text with one separator between its fields, and that separator."""
-    if len(data) < _FIXED_WIDTH_BYTES and (text := _fixed_width(data.decode())):
+    if whole and len(data) < _FIXED_WIDTH_BYTES and (text := _fixed_width(data.decode())):
         return text.encode(), "\t"
-    return b"\n".join(
+    lines = [
         _QUOTED_OR_BLANKS.sub(lambda match: match[1] or b" ", line).strip()
         if b'"' in line
         else b" ".join(line.split())
         for line in io.BytesIO(data)
-    ), " "
+    ]
+    return b"\n".join([*lines, b""]), " "
 
 
 def _fixed_width(text: str) -> str | None:

@@ -1,16 +1,51 @@
 """From an array of any shape to rows and columns."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from eigenlens import memory
+from eigenlens.arrays import Array, DType
 from eigenlens.data.source import Source
+from eigenlens.data.stored import Stored, dense_spans, spans_of
 from eigenlens.errors import InputError
 from eigenlens.readers.options import Options
 
 ARRAY_OPTIONS = ("transpose", "feature_axis")
+WAY_TO_STREAM = "Save it as .npy, as .h5ad or as a folder of .npz shards, which are streamed."
+
+
+@dataclass(frozen=True)
+class Sliced:
+    """An array on disk that can be loaded a stretch of its first axis at a time."""
+
+    shape: tuple[int, ...]
+    dtype: DType
+    load: Callable[[slice], Array]
+    decoded: bool
+
+    def stored(self, axis: int | None = None) -> Stored:
+        """With its variables along `axis`, which is not the first, or else along all the others."""
+        item = math.prod(self.shape[1:])
+        width = item if axis is None else self.shape[axis]
+        slabs = dense_spans((self.shape[0], item), self.dtype)
+        spans = spans_of((slab.stop - slab.start) * (item // width) for slab in slabs)
+        loaders = [partial(_rows_of_slab, self.load, slab, axis, width) for slab in slabs]
+        entries = self.shape[0] * item
+        return Stored(
+            spans, loaders, width, self.dtype, entries, portable=True, decoded=self.decoded
+        )
+
+
+def _rows_of_slab(
+    load: Callable[[slice], Array], slab: slice, axis: int | None, width: int
+) -> Array:
+    values = np.asarray(load(slab))
+    return (values if axis is None else np.moveaxis(values, axis, -1)).reshape(-1, width)
 
 
 def array_source(array: Any, options: Options) -> Source:
@@ -27,13 +62,15 @@ def array_source(array: Any, options: Options) -> Source:
         axis = 0
     if axis is None:
         if len(shape) == 2:
-            return Source(array)
+            return Source(array.stored() if isinstance(array, Sliced) else array)
         note = f"Read as: a {sides} array, one flattened item to a row"
         return Source(_flat(array, shape[0]), item_shape=shape[1:], notes=(note,))
     if not -len(shape) <= axis < len(shape):
         raise InputError(f"Its array is {sides}: --feature-axis runs from 0 to {len(shape) - 1}.")
     axis %= len(shape)
-    if len(shape) == 2:
+    if isinstance(array, Sliced):
+        values = array.stored(axis) if axis else array.stored().T
+    elif len(shape) == 2:
         values = array if axis else array.T
     else:
         values = _flat(np.moveaxis(array, axis, -1), math.prod(shape) // shape[axis])
@@ -52,6 +89,8 @@ def checked_sparse(matrix: Any) -> Any:
 
 
 def _flat(array: Any, rows: int) -> Any:
+    if isinstance(array, Sliced):
+        return array.stored()
     if not array.flags.c_contiguous:
         memory.require(array.nbytes, "Rearranging it", "Save it with one observation to a row.")
     return array.reshape(rows, -1)

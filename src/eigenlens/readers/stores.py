@@ -4,7 +4,10 @@ import json
 import math
 import posixpath
 import zlib
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,26 +15,61 @@ from typing import Any
 import numpy as np
 
 from eigenlens import memory
+from eigenlens.arrays import Array
 from eigenlens.data.names import distinct, listed
 from eigenlens.data.source import Source
-from eigenlens.errors import InputError
-from eigenlens.readers.options import Options, Request
-from eigenlens.readers.shapes import ARRAY_OPTIONS, array_source, checked_sparse
+from eigenlens.data.stored import Stored, sparse_spans
+from eigenlens.errors import InputError, TooLargeError
+from eigenlens.readers.options import Request
+from eigenlens.readers.shapes import ARRAY_OPTIONS, Sliced, array_source, checked_sparse
 
+_MOST_PIECES = 1_000_000
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, IndexError, RuntimeError, EOFError, zlib.error)
 
 
 def read_hdf5(path: Path, request: Request) -> Source:
     """An .h5ad file, or an array in any other HDF5 file."""
-    h5py = _library("h5py")
-    return _read("HDF5", lambda: h5py.File(path, "r"), request.options)
+    return _read(_Store("HDF5", path.absolute()), request)
 
 
 def read_zarr(path: Path, request: Request) -> Source:
     """A Zarr array, or one in a group, which may be AnnData."""
-    zarr = _library("zarr")
-    store = zarr.storage.LocalStore(path, read_only=True)
-    return _read("Zarr", lambda: zarr.open(store, mode="r"), request.options)
+    return _read(_Store("Zarr", path.absolute()), request)
+
+
+@dataclass(frozen=True)
+class _Store:
+    kind: str
+    path: Path
+
+    @contextmanager
+    def root(self) -> Iterator[Any]:
+        try:
+            if self.kind == "Zarr":
+                zarr = _library("zarr")
+                yield zarr.open(zarr.storage.LocalStore(self.path, read_only=True), mode="r")
+            else:
+                with _library("h5py").File(self.path, "r") as file:
+                    yield file
+        except InputError:
+            raise
+        except _DAMAGE as error:
+            message = f"It is not {self.kind} that can be read ({error}). Save it again."
+            raise InputError(message) from error
+
+    def slab(self, key: str, span: slice) -> Any:
+        with self.root() as root:
+            return _values(root[key] if key else root, span)
+
+    def sparse_rows(self, key: str, pointers: Array, width: int) -> Any:
+        from scipy.sparse import csr_array
+
+        with self.root() as root:
+            stretch = slice(int(pointers[0]), int(pointers[-1]))
+            data, indices = (_values(root[key][name], stretch) for name in ("data", "indices"))
+            shape = len(pointers) - 1, width
+            indptr = (pointers - pointers[0]).astype(np.int32 if len(data) < 2**31 else np.int64)
+            return checked_sparse(csr_array((data, indices, indptr), shape=shape))
 
 
 def _library(name: str) -> Any:
@@ -41,18 +79,14 @@ def _library(name: str) -> Any:
         raise InputError(f'Reading it needs {name}: install "eigenlens[formats]".') from error
 
 
-def _read(kind: str, open_root: Any, options: Options) -> Source:
-    options.allow(kind, *ARRAY_OPTIONS, "key")
-    try:
-        root = open_root()
-        key = _key(root, options.key)
-        source = array_source(_matrix(root[key] if key else root), options)
+def _read(store: _Store, request: Request) -> Source:
+    request.options.allow(store.kind, *ARRAY_OPTIONS, "key")
+    with store.root() as root:
+        key = _key(root, request.options.key)
+        matrix = _matrix(store, key, root[key] if key else root, request)
+        source = array_source(matrix, request.options)
         if key and all(name in root and "_index" in root[name].attrs for name in ("obs", "var")):
-            source = _annotated(source, root, key)
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        raise InputError(f"It is not {kind} that can be read ({error}). Save it again.") from error
+            return _annotated(source, root, key)
     return source
 
 
@@ -89,7 +123,7 @@ def _key(root: Any, key: str | None) -> str:
     raise InputError(f"Choose one of its arrays with --key: {listed(matrices) or 'it has none'}.")
 
 
-def _values(node: Any) -> Any:
+def _values(node: Any, span: slice | None = None) -> Any:
     """An array's contents, unless reading them would run code or open other files."""
     if hasattr(node, "metadata"):
         codecs = {
@@ -101,19 +135,43 @@ def _values(node: Any) -> Any:
             )
     elif node.external or node.is_virtual:
         raise InputError("Its data lies in other files. Save it as one HDF5 file.")
-    size = math.prod(node.shape) * node.dtype.itemsize
-    memory.require(size, "Reading it", "Save the numbers as an .npy file, which is mapped instead.")
-    return node[...]
+    count = node.shape[0] if span is None else span.stop - span.start
+    size = count * math.prod(node.shape[1:]) * node.dtype.itemsize
+    memory.require(size, "Reading it", "Check its shape.")
+    return node[span or ...]
 
 
-def _matrix(node: Any) -> Any:
+def _matrix(store: _Store, key: str, node: Any, request: Request) -> Any:
     if hasattr(node, "shape"):
-        return _values(node)
-    from scipy import sparse
+        size = math.prod(node.shape) * node.dtype.itemsize
+        if request.holds(size) or len(node.shape) < 2:
+            return _values(node)
+        _refuse_absurd(size)
+        return Sliced(tuple(node.shape), node.dtype, partial(store.slab, key), decoded=True)
+    by_columns = node.attrs["encoding-type"] == "csc_matrix"
+    rows, width = map(int, node.attrs["shape"][:: -1 if by_columns else 1])
+    pointers, dtype = _values(node["indptr"]), node["data"].dtype
+    if len(pointers) != rows + 1 or not rows or pointers[0] or (np.diff(pointers) < 0).any():
+        raise ValueError("its row pointers do not fit its shape")
+    entries = int(pointers[-1])
+    if request.holds(entries * (dtype.itemsize + 4)):
+        matrix = store.sparse_rows(key, pointers, width)
+    else:
+        _refuse_absurd(entries * dtype.itemsize)
+        spans = sparse_spans(pointers)
+        loaders = [
+            partial(store.sparse_rows, key, pointers[s.start : s.stop + 1], width) for s in spans
+        ]
+        matrix = Stored(spans, loaders, width, dtype, entries, True, portable=True, decoded=True)
+    return matrix.T if by_columns else matrix
 
-    kind = sparse.csr_array if node.attrs["encoding-type"] == "csr_matrix" else sparse.csc_array
-    parts = tuple(_values(node[name]) for name in ("data", "indices", "indptr"))
-    return checked_sparse(kind(parts, shape=tuple(node.attrs["shape"])))
+
+def _refuse_absurd(size: int) -> None:
+    if size > _MOST_PIECES * memory.piece_bytes():
+        raise TooLargeError(
+            f"It declares {size / 1e9:,.0f} GB, more than {_MOST_PIECES:,} pieces of "
+            f"{memory.piece_bytes() / 1e6:.3g} MB. Check its shape, or raise --memory."
+        )
 
 
 def _annotated(source: Source, root: Any, key: str) -> Source:

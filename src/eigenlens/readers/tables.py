@@ -1,226 +1,159 @@
-"""From a table's cells to its variables and labels."""
+"""From a table's cells, whole or run by run, to its variables and labels."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import polars as pl
 
-from eigenlens import memory
-from eigenlens.arrays import DOUBLE, SINGLE, Array, epsilon
+from eigenlens.arrays import SINGLE, Array, epsilon
 from eigenlens.data.names import distinct, listed, quoted
+from eigenlens.data.profile import Places
 from eigenlens.data.source import Source
+from eigenlens.data.spill import Spill
+from eigenlens.data.stored import Stored, collected
 from eigenlens.errors import InputError
-from eigenlens.parallel import even_spans, spread, threads_for
 from eigenlens.readers import margins
-from eigenlens.readers.cells import Cells
-from eigenlens.readers.numerals import Numerals
+from eigenlens.readers.cells import Cells, Part
+from eigenlens.readers.columns import Columns, whole_if_unchanged
 from eigenlens.readers.options import Request
-from eigenlens.readers.roles import Role, chosen_roles, is_id_name, numeric_role
+from eigenlens.readers.roles import Role
 
 
-def table_source(cells: Cells, request: Request) -> Source:
-    """Decide what each row and column is, and parse the numbers."""
+def table_source(runs: Iterable[Cells], request: Request) -> Source:
+    """Decide what each row and column is, and parse the numbers, which are spilled if many."""
+    if request.options.triplets:
+        from eigenlens.readers.triplets import triplet_source
+
+        return triplet_source(parts_of(runs, request), request)
+    gathered = _Gathered()
+    values = collected(map(gathered.add, parts_of(runs, request)))
+    source = gathered.source(values)
+    return _transposed(source) if request.options.transpose else source
+
+
+def parts_of(runs: Iterable[Cells], request: Request) -> Iterator[Part]:
+    """The first run decides the columns' roles, and the first that can the decimal mark."""
     options = request.options
-    rows, notes = margins.filled_rows(cells.frame), list[str]()
-    if not len(rows):
+    roles, mark, sums = None, options.decimal, None
+    skipped, report = dict[str, str](), list[str]()
+    for cells in runs:
+        ends = cells.last and options.last_row is None
+        if not len(rows := _observations(cells, ends, skipped)):
+            continue
+        columns = Columns(cells, rows, request, roles)
+        if roles is None:
+            roles = columns.roles(request)
+            report = columns.report(roles)
+        variables = _variables(columns, roles)
+        values, used = columns.numbers(variables, mark or cells.mark)
+        mark = mark or cells.mark or ("," if used == "," else None)
+        carried = [at for at, role in enumerate(roles) if role.carried]
+        labels = pl.DataFrame([columns.label(at).alias(columns.names[at]) for at in carried])
+        places = columns.places
+        if ends and not options.triplets and margins.totals(values, labels, places, sums):
+            skipped["totals"] = f"Skipped: the totals in row {places[-1]}"
+            values, labels, places = values[:-1], labels.head(-1), places[:-1]
+        if not cells.last:
+            sums = np.nansum(values, axis=0) + (0 if sums is None else sums)
+        named = None if cells.names is None else tuple(columns.names[at] for at in variables)
+        notes = (*["Read with decimal commas"] * (mark == ","), *skipped.values(), *report)
+        yield Part(
+            values, labels, places, columns.names, named, columns.resolutions(variables), notes
+        )
+    if roles is None:
         raise InputError("It has a header but no rows of data.")
+
+
+def _observations(cells: Cells, ends: bool, skipped: dict[str, str]) -> Array:
+    """The indices of the rows that hold data. What is passed over goes into `skipped`."""
+    rows = margins.filled_rows(cells.frame)
     if cells.records:
-        rows = np.arange(len(cells.frame))
-    elif options.last_row is None and (count := margins.footnotes(cells.frame, rows)):
-        notes.append(f"Skipped: the footnotes from row {rows[-count] + cells.first_row} on")
+        return np.arange(len(cells.frame))
+    if ends and (count := margins.footnotes(cells.frame, rows)):
+        skipped["notes"] = f"Skipped: the footnotes from row {rows[-count] + cells.first_row} on"
         rows = rows[:-count]
     if len(gaps := np.flatnonzero(np.diff(rows) > 1)):
-        count, first = rows[-1] - rows[0] + 1 - len(rows), rows[gaps[0]] + 1 + cells.first_row
-        notes.append(f"Skipped: {count:,} empty row{'s' * int(count > 1)}, from row {first} on")
-    table = _Table(cells, rows)
-    roles = table.roles(request)
+        first = rows[gaps[0]] + 1 + cells.first_row
+        skipped.setdefault("empty", f"Skipped: empty rows, the first of them row {first}")
+    return rows
 
-    variables = [at for at, role in enumerate(roles) if role is Role.VARIABLE]
-    if not variables:
+
+def _variables(columns: Columns, roles: list[Role]) -> list[int]:
+    for name, role, empty in zip(columns.names, roles, columns.empty, strict=True):
+        if role is Role.EMPTY and not empty:
+            raise InputError(
+                f"Column {quoted(name)} is empty at first but not after row {columns.places[0]}. "
+                "Say what it is with --columns, --label or --exclude."
+            )
+    if Role.VARIABLE not in roles:
         raise InputError(
-            f"No column of numbers is left to analyse among {listed(table.names)}. Check "
+            f"No column of numbers is left to analyse among {listed(columns.names)}. Check "
             "that those are its columns, or name the variables with --columns."
         )
-    values, mark = table.numbers(variables, options.decimal or cells.mark)
-    notes += ["Read with decimal commas"] * (mark == ",")
-    labels = pl.DataFrame(
-        [table.label(at).alias(table.names[at]) for at, role in enumerate(roles) if role.carried]
-    )
-    places = table.places
-    if options.last_row is None and margins.totals(values, labels, places):
-        notes.append(f"Skipped: the totals in row {places[-1]}")
-        values, labels, places = values[:-1], labels.head(-1), places[:-1]
-    source = Source(
-        values,
-        None if cells.names is None else tuple(table.names[at] for at in variables),
-        labels if labels.width else None,
-        is_table=True,
-        notes=(*notes, *table.report(roles)),
-        places=places,
-        resolutions=table.resolutions(variables),
-    )
-    return _transposed(source) if options.transpose else source
+    return [at for at, role in enumerate(roles) if role is Role.VARIABLE]
 
 
-class _Table:
-    """The columns of the rows that hold data."""
+class _Gathered:
+    """All that the parts have beside their values. Labels are spilled if there are several."""
 
-    def __init__(self, cells: Cells, rows: Array) -> None:
-        self.cells = cells
-        self.places = rows + cells.first_row
-        frame = cells.frame
-        frame = frame.head(len(rows)) if rows[-1] == len(rows) - 1 else frame[rows]
-        self.columns = frame.get_columns()
-        self.dtypes = frame.dtypes
-        self.header = [*(cells.names or ()), *[""] * frame.width][: frame.width]
-        self.empty = [
-            column.null_count() == len(rows)
-            or (dtype == pl.String and margins.is_blank(column[:1])[0]
-                and margins.is_blank(column).all())
-            for column, dtype in zip(self.columns, self.dtypes, strict=True)
-        ]  # fmt: skip
-        self.first = self.empty.index(False)
-        self.unnamed = next((at for at, name in enumerate(self.header) if name), 0)
-        names = [name or f"column {index + 1}" for index, name in enumerate(self.header)]
-        if cells.names is not None and not self.header[self.first] and "id" not in names:
-            names[self.first] = "id"
-        self.names = distinct(names)
-        texts = [at for at, dtype in enumerate(self.dtypes) if dtype == pl.String]
-        self.text_index = {at: index for index, at in enumerate(texts)}
-        memory.require(
-            len(rows) * (8 * frame.width + 32 * len(texts)),
-            "Parsing its numbers",
-            "Save them as an .npy file, which is mapped instead.",
+    def __init__(self) -> None:
+        self.part: Part
+        self.places, self.count = list[Places](), 0
+        self.spill: Spill | None = None
+        self.files = list[str]()
+
+    def add(self, part: Part) -> Array:
+        if self.places:
+            self._spill_labels()
+        places = Places.of(part.places)
+        self.places.append(replace(places, starts=places.starts + self.count))
+        self.part, self.count = part, self.count + len(part.values)
+        return part.values
+
+    def _spill_labels(self) -> None:
+        if self.part.labels.width:
+            self.spill = self.spill or Spill()
+            self.files.append(str(self.spill.new_path()))
+            self.part.labels.write_parquet(self.files[-1], compression="lz4")
+
+    def source(self, values: Array | Stored) -> Source:
+        part = self.part
+        labels: pl.DataFrame | pl.LazyFrame = part.labels
+        if self.files:
+            self._spill_labels()
+            labels = pl.scan_parquet(self.files, glob=False)
+        if not isinstance(values, Stored):
+            whole = labels.collect() if isinstance(labels, pl.LazyFrame) else labels
+            labels = pl.DataFrame([whole_if_unchanged(column) for column in whole])
+        starts = np.concatenate([places.starts for places in self.places])
+        numbers = np.concatenate([places.numbers for places in self.places])
+        return Source(
+            values,
+            part.variables,
+            labels if part.labels.width else None,
+            is_table=True,
+            notes=part.notes,
+            places=Places(starts, numbers),
+            spills=(self.spill,) if self.spill else (),
+            resolutions=part.resolutions,
         )
-        self.numerals = Numerals.of([self.columns[at] for at in texts] or [pl.Series([""])])
-
-    def roles(self, request: Request) -> list[Role]:
-        chosen = chosen_roles(self.names, self.cells.names is not None, request)
-        numeric = self.numerals.numeric()
-        roles = [chosen.get(at) or self._evident_role(at, numeric) for at in range(len(self.names))]
-        if Role.VARIABLE not in chosen.values() and not request.options.columns:
-            return roles
-        return [
-            Role.UNUSED if role is Role.VARIABLE and at not in chosen else role
-            for at, role in enumerate(roles)
-        ]
-
-    def _evident_role(self, at: int, numeric: Array) -> Role:
-        name = None if self.cells.names is None else self.header[at]
-        dtype, first = self.dtypes[at], at == self.first or self.first < at < self.unnamed
-        if self.empty[at]:
-            return Role.EMPTY
-        if at in self.cells.ids:
-            return Role.ID
-        if (index := self.text_index.get(at)) is not None:
-            named_id = name is not None and (is_id_name(name) or (first and not name))
-            if not numeric[index]:
-                return Role.ID if named_id else Role.TEXT
-            values = self.numerals.plain[index]
-            fractional = self.numerals.irregular[index].any()
-            role = numeric_role(name, first, lambda: values)
-            return Role.VARIABLE if fractional and not (first and name == "") else role
-        if dtype.is_numeric():
-            return numeric_role(name, first, lambda: self.columns[at].cast(pl.Float64).to_numpy())
-        if dtype in (pl.Boolean, pl.Categorical, pl.Enum):
-            return Role.TEXT
-        return Role.DATE if dtype.is_temporal() else Role.OPAQUE
-
-    def numbers(self, variables: list[int], mark: str | None) -> tuple[Array, str]:
-        """These columns side by side, and the decimal mark that they were read with."""
-        single = all(self.dtypes[at] == pl.Float32 for at in variables)
-        values = np.empty((len(self.places), len(variables)), SINGLE if single else DOUBLE, "F")
-        typed = [(to, at) for to, at in enumerate(variables) if at not in self.text_index]
-        parts = even_spans(len(typed), threads_for(values.size // 2**20) or 1)
-        spread(partial(self._copy, values), [typed[part] for part in parts])
-        written = [to for to, at in enumerate(variables) if at in self.text_index]
-        if not written:
-            return values, mark or "."
-        texts = [variables[to] for to in written]
-        indices = [self.text_index[at] for at in texts]
-        mark = mark or self._mark(indices)
-        parsed, stray = self.numerals.values(indices, mark)
-        if stray.any():
-            column, row = np.unravel_index(stray.argmax(), stray.shape)
-            units = bool(row == 0 and stray[:, 0].all() and not self.cells.records)
-            raise InputError(
-                f"{self._cell(indices[column], int(row))}, which is not a plain number such as "
-                f"1234{mark}5. Correct it, or set the column aside with --label or --exclude."
-                + f" If that row is not data, pass --first-row {self.places[0] + 1}."
-                * units
-            )
-        values.T[written] = parsed
-        return values, mark
-
-    def _copy(self, values: Array, pairs: list[tuple[int, int]]) -> None:
-        for to, at in pairs:
-            column, dtype = self.columns[at], self.dtypes[at]
-            if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
-                raise InputError(f"Column {quoted(self.names[at])} holds {dtype}, not numbers.")
-            values[:, to] = (column if dtype.is_float() else column.cast(pl.Float64)).to_numpy()
-
-    def _mark(self, indices: list[int]) -> str:
-        mark, doubtful = self.numerals.mark(indices, self.cells.doubt_points)
-        if doubtful is not None:
-            raise InputError(
-                f"{self._cell(*doubtful)}, where the mark could be a decimal or a thousands "
-                'separator. Name the decimal mark with --decimal "." or --decimal ",".'
-            )
-        return mark
-
-    def _cell(self, index: int, row: int) -> str:
-        name = self.names[list(self.text_index)[index]]
-        cell = quoted(self.numerals.cell(index, row))
-        return f"Column {quoted(name)} holds {cell} in row {self.places[row]}"
-
-    def label(self, at: int) -> pl.Series:
-        """A column to carry along: as whole numbers where that changes nothing of it."""
-        column = self.columns[at]
-        if column.dtype == pl.String:
-            column = column.str.strip_chars().replace("", None)
-        elif not column.dtype.is_float():
-            return column
-        whole = column.cast(pl.Int64, strict=False)
-        same = whole.null_count() == column.null_count() < len(column)
-        return whole if same and whole.cast(column.dtype).equals(column) else column
-
-    def resolutions(self, variables: list[int]) -> Array | None:
-        single = np.array([self.dtypes[at] == pl.Float32 for at in variables])
-        mixed = single.any() and not single.all()
-        return np.where(single, epsilon(SINGLE), epsilon(DOUBLE)) if mixed else None
-
-    def report(self, roles: list[Role]) -> list[str]:
-        """What was set aside and why. Columns with neither a name nor a value go unmentioned."""
-        notes = []
-        for heading, carried in (("Set aside", True), ("Left out", False)):
-            items = [
-                f"{name} ({role.value})"
-                for name, given, role in zip(self.names, self.header, roles, strict=True)
-                if role is not Role.VARIABLE and role.carried == carried
-                if given or role is not Role.EMPTY
-            ]
-            more = f" and {len(items) - 12:,} more" * (len(items) > 12)
-            notes += [f"{heading}: {', '.join(items[:12])}{more}"] * bool(items)
-        return notes
 
 
 def _transposed(source: Source) -> Source:
     """The first label column names the variables, and the header names the observations."""
-    names = None
-    if source.labels is not None:
-        first = source.labels.to_series().alias("names").cast(pl.String)
-        rows = zip(first, np.asarray(source.places), strict=True)
-        names = distinct(name or f"row {place}" for name, place in rows)
+    names, (rows, columns) = None, source.shape
+    if source.labels is not None and source.places is not None:
+        first = source.labels.lazy().select(pl.first().cast(pl.String)).collect().to_series()
+        names = distinct(name or source.places.name(index) for index, name in enumerate(first))
     ids = source.columns
+    numbers = np.array(ids or [str(index + 1) for index in range(columns)], object)
     return replace(
         source,
         values=source.values.T,
         columns=names,
         labels=None if ids is None else pl.DataFrame({"id": ids}),
         notes=(*source.notes, "Transposed: each row of the file is a variable"),
-        places=np.array(ids or [str(index + 1) for index in range(source.shape[1])], object),
-        resolutions=None
-        if source.resolutions is None
-        else np.full(source.shape[0], epsilon(SINGLE)),
+        places=Places(np.arange(columns), numbers),
+        resolutions=None if source.resolutions is None else np.full(rows, epsilon(SINGLE)),
     )

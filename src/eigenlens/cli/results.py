@@ -1,0 +1,157 @@
+"""Writing one row of numbers for each observation, a run of rows at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import numpy as np
+
+from eigenlens import memory
+from eigenlens.arrays import Array
+from eigenlens.cli.terminal import printable
+from eigenlens.data.block import Block
+from eigenlens.data.faults import raise_for_nonfinite
+from eigenlens.data.names import distinct
+from eigenlens.data.source import Source
+from eigenlens.data.spill import Spill
+from eigenlens.data.streamed import StreamedRows
+from eigenlens.readers.listing import PARQUET
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from eigenlens.data.cluster import DaskRows
+
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
+SUFFIXES = (*SEPARATORS, *PARQUET, ".npy")
+# What a spreadsheet would run as a formula. A plain signed number is not one.
+_FORMULA, _NUMBER = r"^\s*[=+\-@]|^[\t\r]", r"^[+-]\d+(\.\d*)?([eE][+-]?\d+)?$"
+
+
+@dataclass(frozen=True)
+class Result:
+    """Numbers that are computed from a source's rows as they are written."""
+
+    what: str
+    source: Source
+    rows: StreamedRows | DaskRows
+    function: Callable[[Block], Array]
+    names: Sequence[str]
+    item_shape: tuple[int, ...] | None = None
+    """A row's shape in an .npy file."""
+    recording: tuple[tuple[int, ...], int] | None = None
+    """Or the shape of the whole, and the axis of the variables."""
+
+    def runs(self) -> Iterator[Array]:
+        for run in self.rows.each(self.function, len(self.names)):
+            if not np.isfinite(run[:, :1]).all():  # A gap in a row reaches all of its result.
+                raise_for_nonfinite(self.rows)
+            yield run
+
+    def report(self, path: Path) -> str:
+        bare = path.suffix.lower() == ".npy" and self.source.labels is not None
+        note = " (an .npy file holds no labels)" * bare
+        return f"Wrote {self.what}, {len(self.source):,} x {len(self.names):,}, to {path}{note}"
+
+
+def write_result(file: BinaryIO, path: Path, result: Result) -> None:
+    """Write in the format of the path's suffix, labels first. An .npy file holds no labels."""
+    suffix = path.suffix.lower()
+    if suffix == ".npy":
+        _write_array(file, result)
+    else:
+        _write_table(file, suffix, result)
+    file.flush()
+
+
+def _write_array(file: BinaryIO, result: Result) -> None:
+    width = len(result.names)
+    shape = len(result.source), *(result.item_shape or (width,))
+    if result.recording is not None:
+        shape, axis = result.recording
+        memory.require(24 * math.prod(shape), "Restoring its shape", "Write a .parquet file.")
+        rows = np.concatenate(list(result.runs()))
+        np.save(file, np.moveaxis(rows.reshape(*shape[:axis], *shape[axis + 1 :], -1), -1, axis))
+        return
+    for index, run in enumerate(result.runs()):
+        if not index:
+            header = {"descr": run.dtype.str, "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(file, header)
+        file.write(np.ascontiguousarray(run).reshape(-1).data)
+
+
+def _write_table(file: BinaryIO, suffix: str, result: Result) -> None:
+    import polars as pl
+
+    try:
+        if suffix in PARQUET:
+            _write_parquet(file, _frames(result))
+        else:
+            for index, frame in enumerate(_frames(result)):
+                text = _inert(frame, file.isatty(), len(result.source.label_names))
+                text.write_csv(
+                    file, separator=SEPARATORS.get(suffix, ","), include_header=not index
+                )
+    except (pl.exceptions.PolarsError, OSError) as error:
+        if isinstance(error, OSError) and error.filename:
+            raise
+        kind = BrokenPipeError if "Broken pipe" in str(error) else OSError
+        raise kind(str(error).splitlines()[0]) from error
+
+
+def _frames(result: Result) -> Iterator[pl.DataFrame]:
+    import polars as pl
+
+    labels, start = result.source.labels, 0
+    names = distinct([*result.names, *result.source.label_names])[len(result.names) :]
+    for run in result.runs():
+        frame = pl.from_numpy(run, list(result.names), orient="row")
+        if labels is not None:
+            part = labels.slice(start, len(run))
+            part = part.collect() if isinstance(part, pl.LazyFrame) else part
+            part.columns = list(names)
+            frame = part.hstack(frame)
+        start += len(run)
+        yield frame
+
+
+def _write_parquet(file: BinaryIO, frames: Iterator[pl.DataFrame]) -> None:
+    """polars cannot append to a file, so several frames are spilled and then joined."""
+    import polars as pl
+
+    first, second = next(frames), next(frames, None)
+    if second is None:
+        first.write_parquet(file)
+        return
+    spill, paths = Spill(), list[Path]()
+    height = max(len(first), 1)
+    for frame in chain([first, second], frames):
+        paths.append(spill.new_path())
+        frame.write_ipc(paths[-1])
+    pl.scan_ipc(paths, glob=False).sink_parquet(file, row_group_size=height)
+
+
+def _inert(frame: pl.DataFrame, on_terminal: bool, labels: int) -> pl.DataFrame:
+    """The frame with nothing in its names or its first `labels` columns that would be run."""
+    import polars as pl
+
+    def inert(texts: pl.Series) -> pl.Series:
+        name, texts = texts.name, texts.alias("text").cast(pl.String)
+        if on_terminal:
+            texts = pl.Series([text and printable(text) for text in texts], dtype=pl.String)
+        risky = texts.str.contains(_FORMULA) & ~texts.str.contains(_NUMBER)
+        return ("'" + texts).zip_with(risky.fill_null(False), texts).alias(name)
+
+    for index in range(labels):
+        column = frame.to_series(index)
+        if column.dtype == pl.Duration:
+            frame.replace_column(index, column.dt.to_string("iso"))
+        elif column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            frame.replace_column(index, inert(column))
+    frame.columns = list(distinct(inert(pl.Series(frame.columns))))
+    return frame

@@ -1,0 +1,99 @@
+"""Rows that are loaded from disk again for every pass, a piece at a time."""
+
+from __future__ import annotations
+
+import copy
+import operator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import reduce
+from typing import TypeVar
+
+from eigenlens import memory
+from eigenlens.arrays import Array, DType
+from eigenlens.blas import threaded_blas
+from eigenlens.data.block import Block
+from eigenlens.data.profile import Profile
+from eigenlens.data.rows import PARTIAL_SUMS_BYTES, Meter, Rows, block_of, result_array
+from eigenlens.data.stored import Stored, rows_of
+from eigenlens.parallel import checkpoint, even_spans, spread, threads_for
+
+T = TypeVar("T")
+
+# The budget's share for pieces covers this many threads with a piece in hand.
+_MOST_THREADS = 8
+
+
+class StreamedRows(Rows):
+    """Each thread loads and works through every n-th piece, so one reads while another computes."""
+
+    def __init__(self, stored: Stored, profile: Profile, weights: Array | None = None) -> None:
+        self.profile, self.meter = profile, Meter()
+        self._stored, self._weights = stored, weights
+        self._maps: tuple[Callable[[Block], Block], ...] = ()
+
+    def _block(self, index: int) -> Block:
+        checkpoint()
+        block = block_of(self._stored.repeatable[index](), self._weights, self._stored.spans[index])
+        return reduce(lambda block, function: function(block), self._maps, block)
+
+    def blocks(self) -> Iterator[Block]:
+        """The next piece is loaded while the caller works on this one."""
+        with ThreadPoolExecutor(1, "eigenlens-reader") as reader:
+            ahead = reader.submit(copy_context().run, self._block, 0)
+            for index in range(1, len(self._stored.spans)):
+                block = ahead.result()
+                ahead = reader.submit(copy_context().run, self._block, index)
+                yield block
+            yield ahead.result()
+
+    def map(self, function: Callable[[Block], Block]) -> Rows:
+        rows = copy.copy(self)
+        rows._maps = (*self._maps, function)
+        return rows
+
+    def sum(
+        self,
+        function: Callable[[Block], T],
+        add: Callable[[T, T], T] = operator.iadd,
+        size: int = 0,
+    ) -> T:
+        self.meter.passes += 1
+        count = len(self._stored.spans)
+        threads = threads_for(min(count, _MOST_THREADS))
+        if threads == 1 or size * threads > PARTIAL_SUMS_BYTES:
+            with threaded_blas():
+                return reduce(add, map(function, self.blocks()))
+
+        def share(first: int) -> T:
+            return reduce(add, (function(self._block(i)) for i in range(first, count, threads)))
+
+        self._stored.repeatable  # noqa: B018 (made once, before the threads ask for it)
+        return reduce(add, spread(share, range(threads)))
+
+    def stack(self, function: Callable[[Block, Array], None], width: int, dtype: DType) -> Array:
+        out = result_array(self.profile.n_rows, width, dtype)
+        self.sum(lambda block: function(block, out[block.span]), lambda *_: None)
+        return out
+
+    def each(self, function: Callable[[Block], Array], width: int) -> Iterator[Array]:
+        """`function` of successive runs of rows, each short enough for a result `width` wide."""
+        self.meter.passes += 1
+        step = max(1, memory.piece_bytes() // (8 * width))
+        for block in self.blocks():
+            count = block.values.shape[0]
+            for start in range(0, count, step):
+                run = rows_of(block.values, slice(start, start + step))
+                spans = even_spans(
+                    run.shape[0], threads_for(min(run.shape[0], run.size // 2**17)) or 1
+                )
+                yield from spread(function, [block_of(rows_of(run, s), None, s) for s in spans])
+
+    def transposed(self, weights: Array | None) -> Rows:
+        rows = StreamedRows(self._stored.T, self.profile.transposed(weights is not None), weights)
+        rows.meter = self.meter
+        return rows
+
+    def weights(self) -> Array | None:
+        return self._weights

@@ -1,0 +1,142 @@
+"""All that PCA needs of rows that cannot be read again, in a form that merges."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eigenlens.arrays import DOUBLE, SINGLE, Array, result_dtype
+from eigenlens.data.block import Block
+from eigenlens.data.faults import raise_for_nonfinite
+from eigenlens.data.moments import Moments, moments_of
+from eigenlens.data.operators import factor_of
+from eigenlens.data.rows import Rows
+from eigenlens.data.standardize import LARGEST_SQUARES
+from eigenlens.linalg.direct import semidefinite_factor, triangular_factor
+
+# Up to this many multiplications, n x d x d, a QR factorisation costs nothing to speak of.
+_CHEAP = 1e7
+_FEWEST_TO_FOLD = 256
+
+Trust = Callable[[Array], bool]
+"""Whether the wanted components stand clear of the rounding of a formed scatter matrix."""
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """Moments, and the centred scatter as `F'F + formed`.
+
+    The rows of F are centred observations, triangular factors of them, and the steps between
+    batches' means. They square nothing, so they keep an SVD's accuracy. Forming cross products is
+    several times faster, and is done only for rows whose scatter is trusted.
+    """
+
+    moments: Moments
+    n_rows: int
+    n_weighted: int
+    """How many rows had any weight."""
+    resolutions: Array
+    """The coarsest rounding unit that each column has come in."""
+    single: bool
+    """Whether every batch was float32 or less."""
+    factors: tuple[Array, ...]
+    formed: Array | None
+    formed_sums: Array
+    """The size, for each column, of the sums that were rounded in `formed`."""
+
+    @classmethod
+    def of(cls, rows: Rows, trusts: Trust) -> Summary:
+        """One batch's summary. Refuses NaN and infinity."""
+        profile, weights = rows.profile, rows.weights()
+        count, width = profile.n_rows, profile.n_columns
+        as_rows = count <= width or count * width * width <= _CHEAP
+        moments = moments_of(
+            rows, None if as_rows else SINGLE if profile.exact_in_single else DOUBLE
+        )
+        with np.errstate(all="ignore"):
+            if not (moments.squares + moments.weight * moments.mean**2).max() < LARGEST_SQUARES:
+                raise_for_nonfinite(rows)
+        origin, offset, formed = moments.origin, moments.offset, moments.scatter
+
+        def centre(block: Block, out: Array) -> None:
+            for place, tile in block.tiles(max(1, 2**17 // width), DOUBLE):
+                out[place] = block.weigh(tile - origin - offset, place)
+
+        factors: tuple[Array, ...] = ()
+        if formed is None and count > 1:
+            factors = (rows.stack(centre, width, DOUBLE),)
+        elif formed is not None and not trusts(formed):
+            shifted = rows.map(lambda block: block.minus(origin[None])) if origin.any() else rows
+            factors, formed = (factor_of(shifted, offset),), None
+        return cls(
+            replace(moments, scatter=None),
+            count,
+            count if weights is None else int(np.count_nonzero(weights)),
+            np.full(width, profile.resolution),
+            result_dtype(profile.dtype) == SINGLE,
+            factors,
+            formed,
+            np.zeros(width) if formed is None else moments.summed,
+        )
+
+    @property
+    def width(self) -> int:
+        return len(self.resolutions)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in (*self.factors, self.formed) if part is not None)
+
+    def __add__(self, other: Summary) -> Summary:
+        ours, theirs = self.moments, other.moments
+        step = (theirs.origin - ours.origin) + (theirs.offset - ours.offset)
+        between = step * np.sqrt(ours.weight * theirs.weight / (ours.weight + theirs.weight))
+        return Summary(
+            ours + theirs,
+            self.n_rows + other.n_rows,
+            self.n_weighted + other.n_weighted,
+            np.maximum(self.resolutions, other.resolutions),
+            self.single and other.single,
+            (*self.factors, *other.factors, between[None]),
+            _sum(self.formed, other.formed),
+            self.formed_sums + other.formed_sums,
+        )
+
+    def folded(self, trusts: Trust) -> Summary:
+        """With F brought back to d rows or none, once it has over twice that."""
+        count, width = sum(map(len, self.factors)), self.width
+        if count <= max(2 * width, _FEWEST_TO_FOLD):
+            return self
+        factor = np.vstack(self.factors)
+        if count * width * width > _CHEAP and trusts(scatter := factor.T @ factor):
+            sums = self.formed_sums + scatter.diagonal()
+            return replace(self, factors=(), formed=_sum(self.formed, scatter), formed_sums=sums)
+        return replace(self, factors=(triangular_factor(factor),))
+
+    def factor(self, least_rows: int) -> Array:
+        """A new matrix R, with `R'R` the whole scatter."""
+        parts = [
+            *self.factors,
+            *([] if self.formed is None else [semidefinite_factor(self.formed)]),
+        ]
+        padding = np.zeros((max(least_rows - sum(map(len, parts)), 0), self.width))
+        return np.vstack([*parts, padding])
+
+    def reordered(self, order: list[int]) -> Summary:
+        moments = self.moments
+        vectors = (moments.origin, moments.offset, moments.squares, moments.summed)
+        origin, offset, squares, summed = (vector[order] for vector in vectors)
+        return replace(
+            self,
+            moments=Moments(moments.weight, origin, offset, squares, summed, None),
+            resolutions=self.resolutions[order],
+            factors=tuple(factor[:, order] for factor in self.factors),
+            formed=None if self.formed is None else self.formed[np.ix_(order, order)],
+            formed_sums=self.formed_sums[order],
+        )
+
+
+def _sum(first: Array | None, second: Array | None) -> Array | None:
+    return second if first is None else first if second is None else first + second

@@ -1,0 +1,172 @@
+"""PCA of batches: a `Summary` takes them in, and the ordinary fit solves its factor."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eigenlens import memory
+from eigenlens.arrays import DOUBLE, EPS, SINGLE, Array
+from eigenlens.data.profile import Profile
+from eigenlens.data.rows import ResidentRows, Rows
+from eigenlens.data.standardize import Scaling, Standardized
+from eigenlens.data.summary import Summary
+from eigenlens.errors import AccuracyWarning, InputError
+from eigenlens.linalg.certificate import Certificate, Eigenpairs, Tolerance
+from eigenlens.linalg.direct import Product, pivots_above
+from eigenlens.methods.model import Model
+from eigenlens.methods.pca import Fit, fit_pca
+from eigenlens.methods.settings import Keep, Settings
+
+# A formed scatter is trusted if the wanted pivots exceed this share of its largest. Its rounding
+# needs eigenvalues above 7e-7 of that, and a pivot can overstate an eigenvalue.
+_CLEAR = 1e-4
+_CLEAR_EIGENVALUE = 2e-6
+
+
+@dataclass(frozen=True, slots=True)
+class Incremental:
+    """What an incremental fit is asked for."""
+
+    n_components: object
+    scaling: Scaling
+
+    def keep(self, n_rows: int, width: int) -> Keep:
+        """A count may exceed the rows seen so far; the components beyond them are then null."""
+        count = self.n_components
+        if isinstance(count, int | np.integer) and not isinstance(count, bool):
+            if count > width:
+                raise InputError(
+                    f"n_components={count} is more than the n_features={width} of the data. "
+                    f"Ask for at most {width}."
+                )
+            n_rows = width
+        return Keep.of(count, Profile(n_rows, width, DOUBLE, 0))
+
+    def trusts(self, scatter: Array) -> bool:
+        """Whether the wanted components, and the variance that they leave, clear its rounding."""
+        squares = scatter.diagonal()
+        live = int(np.count_nonzero(squares > 0))
+        if not live:
+            return True
+        if self.scaling.scale:
+            scales = np.sqrt(np.where(squares > 0, squares, np.inf))
+            scatter = scatter / scales / scales[:, None]
+        keep, top = self.keep(len(scatter), len(scatter)), scatter.diagonal().max()
+        # The last component that a share needs holds at least an even part of what is left.
+        if keep.share and (1 - keep.share) * scatter.trace() / live > _CLEAR_EIGENVALUE * top:
+            return True
+        return pivots_above(scatter, _CLEAR * top) >= min(keep.count + 1, live)
+
+    def extended(self, summary: Summary | None, rows: Rows) -> Summary:
+        """A new summary with one more batch. Nothing is changed if the batch is refused."""
+        profile = rows.profile
+        self.keep(profile.n_rows, profile.n_columns)
+        _require_room(profile.n_rows, profile.n_columns, summary)
+        batch = Summary.of(rows, self.trusts)
+        return (batch if summary is None else summary + batch).folded(self.trusts)
+
+    def merged(self, first: Summary, second: Summary) -> Summary:
+        _require_room(second.n_rows, second.width, first)
+        return (first + second).folded(self.trusts)
+
+    def solve(self, summary: Summary, columns: tuple[str, ...] | None) -> Model:
+        """The model of all rows so far. Warns if a component lies within the state's rounding."""
+        model = self._solved(summary, columns)
+        if not model.certificate.converged:
+            warnings.warn(
+                f"The fit did not reach its tolerance ({model.certificate}): a component lies "
+                "within the rounding of earlier batches. Ask for fewer, or feed the batches again.",
+                AccuracyWarning,
+                stacklevel=4,
+            )
+        return model
+
+    def fit(self, rows: Rows) -> tuple[Model, Summary | None]:
+        """Rows that can be read again: by a summary if there is room, and else in more passes."""
+        profile, summary = rows.profile, None
+        keep = Keep.of(self.n_components, profile)
+        if profile.n_rows <= self.scaling.ddof and not profile.weighted:
+            fit_pca(rows, keep, Settings(self.scaling))  # Raises the usual error.
+        if memory.fits(_peak_bytes(profile.n_rows, profile.n_columns)):
+            summary = self.extended(None, rows)
+            if (model := self._solved(summary, profile.names)).certificate.converged:
+                return model, summary
+        return Model.of(fit_pca(rows, keep, Settings(self.scaling))), summary
+
+    def _solved(self, summary: Summary, columns: tuple[str, ...] | None) -> Model:
+        moments, width = summary.moments, summary.width
+        keep = self.keep(summary.n_rows, width)
+        factor = summary.factor(max(keep.count, 1))
+        profile = Profile(
+            len(factor), width, DOUBLE, factor.size, names=columns, resolutions=summary.resolutions
+        )
+        rows = ResidentRows(factor, profile)
+        # Until there are enough rows for a variance with this ddof, theirs is taken without it.
+        scaling = (
+            self.scaling if moments.weight > self.scaling.ddof else replace(self.scaling, ddof=0)
+        )
+        data = Standardized.of(rows, moments, scaling)
+        factor[:, data.factors == 0] = 0
+        zeros = np.zeros(width)
+        known = replace(
+            data,
+            moments=replace(moments, origin=zeros, offset=zeros, summed=moments.squares),
+            centred=False,
+            rank_limit=min(summary.n_weighted - 1, len(data.live), len(factor)),
+        )
+        fit = fit_pca(rows, keep, Settings(scaling, known=known))
+        model = Model.of(fit)
+        return replace(
+            model,
+            components=model.components.astype(SINGLE if summary.single else DOUBLE, copy=False),
+            mean=moments.mean,
+            n_samples=summary.n_rows,
+            certificate=_certificate(fit, summary),
+        )
+
+
+def _certificate(fit: Fit, summary: Summary) -> Certificate:
+    """The factor's certificate, with the rounding of any formed part of the state added."""
+    kept = "rows and factors" if summary.formed is None else "a formed scatter matrix"
+    certificate = replace(
+        fit.certificate,
+        passes=1,
+        reason=f"the batches were kept as {kept}; {fit.certificate.reason}",
+    )
+    values, factors = fit.subspace.shares, fit.data.factors
+    if summary.formed is None or not values.any():
+        return certificate
+    units = np.where(values > 0, values, values[0])
+    pairs = Eigenpairs(
+        values, fit.subspace.axes.T, certificate.residuals * units, certificate.errors * units
+    )
+    matrix = summary.formed * factors * factors[:, None]
+    pairs = Product(matrix, np.sqrt(summary.formed_sums) * factors, EPS).rounded(pairs)
+    tolerance = replace(
+        Tolerance.of(SINGLE if summary.single else DOUBLE), null=fit.data.null_level
+    )
+    return replace(
+        certificate,
+        residuals=pairs.residuals / units,
+        errors=pairs.errors / units,
+        tolerance=tolerance.residual,
+        converged=certificate.converged and tolerance.met(pairs, len(values)),
+    )
+
+
+def _peak_bytes(n_rows: int, width: int) -> float:
+    """The state, and the copies that adding to it and solving it take."""
+    side = min(n_rows, width)
+    return 8 * (3 * min(n_rows, 2 * width) * width + 4 * side * side)
+
+
+def _require_room(n_rows: int, width: int, summary: Summary | None) -> None:
+    total = n_rows + (0 if summary is None else summary.n_rows)
+    memory.require(
+        _peak_bytes(total, width) - (0 if summary is None else summary.nbytes),
+        f"Keeping {total:,} rows of {width:,} columns, as rows or as cross products,",
+        "Give fit all the data at once, as a file or a Dask array: it then makes several passes.",
+    )

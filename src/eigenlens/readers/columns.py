@@ -1,0 +1,174 @@
+"""A table's columns: what each evidently is, and its numbers or labels."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from eigenlens import memory
+from eigenlens.arrays import DOUBLE, SINGLE, Array, epsilon
+from eigenlens.data.names import distinct, quoted
+from eigenlens.errors import InputError
+from eigenlens.parallel import even_spans, spread, threads_for
+from eigenlens.readers import margins
+from eigenlens.readers.cells import Cells
+from eigenlens.readers.numerals import Numerals
+from eigenlens.readers.options import Request
+from eigenlens.readers.roles import Role, chosen_roles, is_id_name, numeric_role
+
+
+class Columns:
+    """The columns of the rows that hold data."""
+
+    def __init__(
+        self, cells: Cells, rows: Array, request: Request, settled: list[Role] | None
+    ) -> None:
+        """`settled` are the roles that earlier rows of the table have decided."""
+        self.cells = cells
+        self.places = rows + cells.first_row
+        frame = cells.frame
+        frame = frame.head(len(rows)) if rows[-1] == len(rows) - 1 else frame[rows]
+        self.columns = frame.get_columns()
+        self.dtypes = frame.dtypes
+        self.header = [*(cells.names or ()), *[""] * frame.width][: frame.width]
+        self.empty = [
+            column.null_count() == len(rows)
+            or (dtype == pl.String and margins.is_blank(column[:1])[0]
+                and margins.is_blank(column).all())
+            for column, dtype in zip(self.columns, self.dtypes, strict=True)
+        ]  # fmt: skip
+        self.first = next((at for at, empty in enumerate(self.empty) if not empty), 0)
+        self.unnamed = next((at for at, name in enumerate(self.header) if name), 0)
+        names = [name or f"column {index + 1}" for index, name in enumerate(self.header)]
+        if cells.names is not None and not self.header[self.first] and "id" not in names:
+            names[self.first] = "id"
+        self.names = distinct(names)
+        headed = cells.names is not None
+        self.chosen = (
+            dict(enumerate(settled)) if settled else chosen_roles(self.names, headed, request)
+        )
+        texts = [
+            at
+            for at, dtype in enumerate(self.dtypes)
+            if dtype == pl.String and self.chosen.get(at, Role.VARIABLE) is Role.VARIABLE
+        ]
+        self.text_index = {at: index for index, at in enumerate(texts)}
+        memory.require(
+            len(rows) * (8 * frame.width + 32 * len(texts)),
+            "Parsing its numbers",
+            "Give a --memory well below what is free, so that it is read in parts.",
+        )
+        self.numerals = Numerals.of([self.columns[at] for at in texts] or [pl.Series([""])])
+
+    def roles(self, request: Request) -> list[Role]:
+        chosen = self.chosen
+        numeric = self.numerals.numeric()
+        roles = [chosen.get(at) or self._evident_role(at, numeric) for at in range(len(self.names))]
+        if Role.VARIABLE not in chosen.values() and not request.options.columns:
+            return roles
+        return [
+            Role.UNUSED if role is Role.VARIABLE and at not in chosen else role
+            for at, role in enumerate(roles)
+        ]
+
+    def _evident_role(self, at: int, numeric: Array) -> Role:
+        name = None if self.cells.names is None else self.header[at]
+        dtype, first = self.dtypes[at], at == self.first or self.first < at < self.unnamed
+        if self.empty[at]:
+            return Role.EMPTY
+        if at in self.cells.ids:
+            return Role.ID
+        if (index := self.text_index.get(at)) is not None:
+            named_id = name is not None and (is_id_name(name) or (first and not name))
+            if not numeric[index]:
+                return Role.ID if named_id else Role.TEXT
+            values = self.numerals.plain[index]
+            fractional = self.numerals.irregular[index].any()
+            role = numeric_role(name, first, lambda: values)
+            return Role.VARIABLE if fractional and not (first and name == "") else role
+        if dtype.is_numeric():
+            return numeric_role(name, first, lambda: self.columns[at].cast(pl.Float64).to_numpy())
+        if dtype in (pl.Boolean, pl.Categorical, pl.Enum):
+            return Role.TEXT
+        return Role.DATE if dtype.is_temporal() else Role.OPAQUE
+
+    def numbers(self, variables: list[int], mark: str | None) -> tuple[Array, str]:
+        """These columns side by side, and the decimal mark that they were read with."""
+        single = all(self.dtypes[at] == pl.Float32 for at in variables)
+        values = np.empty((len(self.places), len(variables)), SINGLE if single else DOUBLE, "F")
+        typed = [(to, at) for to, at in enumerate(variables) if at not in self.text_index]
+        parts = even_spans(len(typed), threads_for(values.size // 2**20) or 1)
+        spread(partial(self._copy, values), [typed[part] for part in parts])
+        written = [to for to, at in enumerate(variables) if at in self.text_index]
+        if not written:
+            return values, mark or "."
+        texts = [variables[to] for to in written]
+        indices = [self.text_index[at] for at in texts]
+        mark = mark or self._mark(indices)
+        parsed, stray = self.numerals.values(indices, mark)
+        if stray.any():
+            column, row = np.unravel_index(stray.argmax(), stray.shape)
+            units = bool(row == 0 and stray[:, 0].all() and not self.cells.records)
+            raise InputError(
+                f"{self._cell(indices[column], int(row))}, which is not a plain number such as "
+                f"1234{mark}5. Correct it, or set the column aside with --label or --exclude."
+                + f" If that row is not data, pass --first-row {self.places[0] + 1}."
+                * units
+            )
+        values.T[written] = parsed
+        return values, mark
+
+    def _copy(self, values: Array, pairs: list[tuple[int, int]]) -> None:
+        for to, at in pairs:
+            column, dtype = self.columns[at], self.dtypes[at]
+            if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+                raise InputError(f"Column {quoted(self.names[at])} holds {dtype}, not numbers.")
+            values[:, to] = (column if dtype.is_float() else column.cast(pl.Float64)).to_numpy()
+
+    def _mark(self, indices: list[int]) -> str:
+        mark, doubtful = self.numerals.mark(indices, self.cells.doubt_points)
+        if doubtful is not None:
+            raise InputError(
+                f"{self._cell(*doubtful)}, where the mark could be a decimal or a thousands "
+                'separator. Name the decimal mark with --decimal "." or --decimal ",".'
+            )
+        return mark
+
+    def _cell(self, index: int, row: int) -> str:
+        name = self.names[list(self.text_index)[index]]
+        cell = quoted(self.numerals.cell(index, row))
+        return f"Column {quoted(name)} holds {cell} in row {self.places[row]}"
+
+    def label(self, at: int) -> pl.Series:
+        column = self.columns[at]
+        if column.dtype == pl.String:
+            column = column.str.strip_chars().replace("", None)
+        return column
+
+    def resolutions(self, variables: list[int]) -> Array | None:
+        single = np.array([self.dtypes[at] == pl.Float32 for at in variables])
+        mixed = single.any() and not single.all()
+        return np.where(single, epsilon(SINGLE), epsilon(DOUBLE)) if mixed else None
+
+    def report(self, roles: list[Role]) -> list[str]:
+        """What was set aside and why. Columns with neither a name nor a value go unmentioned."""
+        notes = []
+        for heading, carried in (("Set aside", True), ("Left out", False)):
+            items = [
+                f"{name} ({role.value})"
+                for name, given, role in zip(self.names, self.header, roles, strict=True)
+                if role is not Role.VARIABLE and role.carried == carried
+                if given or role is not Role.EMPTY
+            ]
+            more = f" and {len(items) - 12:,} more" * (len(items) > 12)
+            notes += [f"{heading}: {', '.join(items[:12])}{more}"] * bool(items)
+        return notes
+
+
+def whole_if_unchanged(column: pl.Series) -> pl.Series:
+    """Text or floats as whole numbers, where that changes nothing of them."""
+    if column.dtype != pl.String and not column.dtype.is_float():
+        return column
+    whole = column.cast(pl.Int64, strict=False)
+    same = whole.null_count() == column.null_count() < len(column)
+    return whole if same and whole.cast(column.dtype).equals(column) else column
