@@ -14,6 +14,7 @@ from benchmarks.cases import CASES, OURS
 from benchmarks.commands import COMMAND_CASES, run_command_case
 from benchmarks.measure import exact_variances, peaks_in_new_process, seconds, stored_bytes
 from benchmarks.peers import PEERS, RPackage, Unavailable
+from benchmarks.scaling import SCALING_CASES, run_scaling_case
 from eigenlens.linalg.krylov import basis_size
 
 # A contender that has used this many seconds on one thread setting is timed no further.
@@ -99,7 +100,7 @@ def memory_target(data, model):
 
 
 def main():
-    names = [case.name for case in (*CASES, *COMMAND_CASES)]
+    names = [case.name for case in (*CASES, *COMMAND_CASES)] + list(SCALING_CASES)
     parser = argparse.ArgumentParser(description="Time eigenlens beside its peers.")
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of: {', '.join(names)}")
     parser.add_argument("--repeats", type=int, default=9)
@@ -122,6 +123,9 @@ def main():
     for case in COMMAND_CASES:
         if case.name in (arguments.cases or names):
             run_command_case(case, arguments.repeats, verdict)
+    for name in SCALING_CASES:
+        if name in (arguments.cases or names):
+            run_scaling_case(name, arguments.repeats)
 
 
 if __name__ == "__main__":

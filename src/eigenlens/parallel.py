@@ -5,7 +5,7 @@ import ctypes
 import os
 import platform
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextvars import Context, ContextVar, copy_context
 from functools import cache
@@ -70,12 +70,8 @@ def checkpoint() -> None:
             raise CancelledError
 
 
-def interruptible(call: Callable[[], R]) -> R:
-    """Do long work on another thread, so that this one sees Ctrl-C even during a LAPACK call.
-
-    The work stops at its next checkpoint. A LAPACK call first runs out in the background.
-    """
-    cancelled = threading.Event()
+def _in_background(call: Callable[[], R], context: Context) -> Future[R]:
+    """Start a call on a thread that does not keep the process alive."""
     future: Future[R] = Future()
 
     def work() -> None:
@@ -84,8 +80,31 @@ def interruptible(call: Callable[[], R]) -> R:
         except BaseException as error:
             future.set_exception(error)
 
+    threading.Thread(target=context.run, args=[work], daemon=True).start()
+    return future
+
+
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items, none of them None, with each made while the caller uses the one before."""
+    item = next(items, None)
+    while item is not None:
+        following = _in_background(lambda: next(items, None), copy_context())
+        try:
+            yield item
+        except GeneratorExit:
+            wait([following], timeout=1)  # A library should not be at work when the process ends.
+            raise
+        item = following.result()
+
+
+def interruptible(call: Callable[[], R]) -> R:
+    """Do long work on another thread, so that this one sees Ctrl-C even during a LAPACK call.
+
+    The work stops at its next checkpoint. A LAPACK call first runs out in the background.
+    """
+    cancelled = threading.Event()
     blas.hand_over()
-    threading.Thread(target=_context(cancelled).run, args=[work], daemon=True).start()
+    future = _in_background(call, _context(cancelled))
     try:
         while not wait([future], timeout=0.2).done:  # An endless wait ignores Ctrl-C on Windows.
             pass

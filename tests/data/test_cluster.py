@@ -103,7 +103,9 @@ def test_a_gap_is_named():
 def test_only_small_matrices_travel(client):
     def received():
         return sum(
-            client.run(lambda dask_worker: dask_worker.transfer_incoming_bytes_total).values()
+            client.run(
+                lambda dask_worker: sum(t["total"] for t in dask_worker.transfer_incoming_log)
+            ).values()
         )
 
     data = da.random.default_rng(0).normal(size=(400_000, 10), chunks=(50_000, 10)).persist()
@@ -142,4 +144,3 @@ def test_a_worker_killed_during_the_fit(client, tmp_path):
     data = da.from_array(DIGITS, (300, -1)).map_blocks(fragile, meta=DIGITS[:0])
     assert_contract(el.PCA(2, svd_solver="krylov").fit(data), DIGITS)
     assert int(killed.read_text()) in workers
-    client.wait_for_workers(2, timeout=30)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 import eigenlens as el
 from eigenlens import memory
@@ -29,12 +29,10 @@ def fed(data, size, *arguments, convert=np.asarray, **options):
     return model
 
 
-@parametrize_with_checks([el.IncrementalPCA()])
-def test_scikit_learns_checks(estimator, check):
-    try:
-        check(estimator)
-    except pytest.skip.Exception:
-        pass
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_scikit_learns_checks():
+    results = check_estimator(el.IncrementalPCA(2))
+    assert sum(result["status"] == "passed" for result in results) > 45
 
 
 @pytest.mark.parametrize("size", [1, 7, 100, 2000])

@@ -81,8 +81,8 @@ def test_every_format_streams_to_the_same_answer(tmp_path, name):
 @pytest.mark.parametrize("wide", [False, True])
 def test_every_route_streams(tmp_path, solver, name, wide):
     data, write = FILES[name]
-    if solver == ("covariance_eigh" if wide else "gram"):
-        data = data[:300]  # Its matrix would be 3000 x 3000.
+    if solver in ("covariance_eigh" if wide else "gram", "power"):
+        data = data[:300] * np.geomspace(1, 1e-3, data.shape[1])  # The whole would take long.
         np.save(tmp_path / (name := "x.npy"), dense(data))
     else:
         write(tmp_path / name)

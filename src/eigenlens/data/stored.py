@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,9 @@ class Stored:
     def whole(self) -> Any:
         """All rows in memory."""
         if self.sparse:
-            return joined([load() for load in self.loaders])
+            from scipy.sparse import vstack
+
+            return vstack([load() for load in self.loaders], format="csr")
         values = np.empty(self.shape, self.dtype)
         for span, load in zip(self.spans, self.loaders, strict=True):
             values[span] = load()
@@ -123,34 +125,26 @@ def rows_of(matrix: Any, span: slice) -> Any:
     return row_range(matrix, span.start, min(span.stop, matrix.shape[0]))
 
 
-def joined(matrices: list[Any]) -> Any:
-    if len(matrices) == 1:
-        return matrices[0]
-    if isinstance(matrices[0], np.ndarray):
-        return np.concatenate(matrices)
-    from scipy.sparse import vstack
-
-    return vstack(matrices, format="csr")
-
-
-def collected(matrices: Iterable[Any]) -> Any:
-    """Runs of rows that come only once, as one matrix: in memory if they fit, or else spilled."""
-    kept: list[Any] = []
-    spill, lengths, size, entries, limit = None, [], 0, 0, None
-    for matrix in matrices:
-        sparse = not isinstance(matrix, np.ndarray)
-        lengths.append(matrix.shape[0])
-        entries += matrix.size
-        size += matrix.size * (matrix.dtype.itemsize + 4 * sparse)
-        if kept and limit is None:
-            limit = memory.held_bytes() // 2  # Joining them makes a copy.
-        if spill is None and limit is not None and size > limit:
-            spill = Spill()
-            kept = [spill.put(earlier) for earlier in kept]
-        kept.append(matrix if spill is None else spill.put(matrix))
-    if spill is None:
-        return joined(kept)
-    return Stored(spans_of(lengths), kept, matrix.shape[1], matrix.dtype, entries, sparse)
+def collected(arrays: Iterator[Array]) -> Array | Stored:
+    """Runs of rows that come only once, as one array if they fit in memory, or else spilled."""
+    held, second = next(arrays), next(arrays, None)
+    if second is None:
+        return held
+    held, room = np.array(held, order="C"), memory.held_bytes()
+    for array in chain([second], arrays):
+        if held.nbytes + array.nbytes > room:
+            break
+        held.resize((len(held) + len(array), held.shape[1]), refcheck=False)  # Moves no data.
+        held[len(held) - len(array) :] = array
+    else:
+        return held
+    spill, spans, (count, width) = Spill(), dense_spans(held.shape, held.dtype), held.shape
+    loaders = [spill.put(held[span]) for span in spans]
+    del held
+    for run in chain([array], arrays):
+        loaders.append(spill.put(run))
+        spans.append(slice(count, count := count + len(run)))
+    return Stored(spans, loaders, width, array.dtype, count * width)
 
 
 def regrouped(

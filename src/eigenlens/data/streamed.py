@@ -5,8 +5,6 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from functools import reduce
 from typing import TypeVar
 
@@ -17,7 +15,7 @@ from eigenlens.data.block import Block
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import PARTIAL_SUMS_BYTES, Meter, Rows, block_of, result_array
 from eigenlens.data.stored import Stored, rows_of
-from eigenlens.parallel import checkpoint, even_spans, spread, threads_for
+from eigenlens.parallel import checkpoint, even_spans, one_ahead, spread, threads_for
 
 T = TypeVar("T")
 
@@ -39,14 +37,7 @@ class StreamedRows(Rows):
         return reduce(lambda block, function: function(block), self._maps, block)
 
     def blocks(self) -> Iterator[Block]:
-        """The next piece is loaded while the caller works on this one."""
-        with ThreadPoolExecutor(1, "eigenlens-reader") as reader:
-            ahead = reader.submit(copy_context().run, self._block, 0)
-            for index in range(1, len(self._stored.spans)):
-                block = ahead.result()
-                ahead = reader.submit(copy_context().run, self._block, index)
-                yield block
-            yield ahead.result()
+        return one_ahead(map(self._block, range(len(self._stored.spans))))
 
     def map(self, function: Callable[[Block], Block]) -> Rows:
         rows = copy.copy(self)

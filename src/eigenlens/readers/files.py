@@ -135,9 +135,7 @@ def _read(path: Path, request: Request) -> Source:
     if str(path) == STANDARD_STREAM:
         if sys.stdin is None:
             raise InputError("It is closed.")
-        return _call(
-            "text.read_text", raw_pieces(cast(BufferedReader, sys.stdin.buffer), None), request
-        )
+        return _call("text.read_text", raw_pieces(cast(BufferedReader, sys.stdin.buffer)), request)
     if path.is_dir():
         return _read_folder(path, request)
     if not path.exists():
@@ -156,7 +154,7 @@ def _read(path: Path, request: Request) -> Source:
             ".npy, or name a folder of images."
         )
     with path.open("rb") as file:
-        return _call("text.read_text", raw_pieces(file, path.stat().st_size), request)
+        return _call("text.read_text", raw_pieces(file), request)
 
 
 def _read_folder(folder: Path, request: Request) -> Source:

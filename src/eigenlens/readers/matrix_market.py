@@ -23,7 +23,7 @@ def read_matrix_market(path: Path, request: Request) -> Source:
     request.options.allow("a Matrix Market file", *ARRAY_OPTIONS)
     whole = io.BytesIO()
     with path.open("rb") as file:
-        for piece in raw_pieces(file, path.stat().st_size):
+        for piece in raw_pieces(file):
             whole.write(piece)
             memory.require(4 * whole.tell(), "Reading it", WAY_TO_STREAM)
     data = whole.getvalue()

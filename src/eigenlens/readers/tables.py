@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from eigenlens import memory
 from eigenlens.arrays import SINGLE, Array, epsilon
 from eigenlens.data.names import distinct, listed, quoted
 from eigenlens.data.profile import Places
@@ -13,6 +15,7 @@ from eigenlens.data.source import Source
 from eigenlens.data.spill import Spill
 from eigenlens.data.stored import Stored, collected
 from eigenlens.errors import InputError
+from eigenlens.parallel import one_ahead
 from eigenlens.readers import margins
 from eigenlens.readers.cells import Cells, Part
 from eigenlens.readers.columns import Columns, whole_if_unchanged
@@ -22,12 +25,13 @@ from eigenlens.readers.roles import Role
 
 def table_source(runs: Iterable[Cells], request: Request) -> Source:
     """Decide what each row and column is, and parse the numbers, which are spilled if many."""
+    parts = parts_of(one_ahead(iter(runs)), request)
     if request.options.triplets:
         from eigenlens.readers.triplets import triplet_source
 
-        return triplet_source(parts_of(runs, request), request)
+        return triplet_source(parts, request)
     gathered = _Gathered()
-    values = collected(map(gathered.add, parts_of(runs, request)))
+    values = collected(map(gathered.add, parts))
     source = gathered.source(values)
     return _transposed(source) if request.options.transpose else source
 
@@ -95,37 +99,40 @@ def _variables(columns: Columns, roles: list[Role]) -> list[int]:
 
 
 class _Gathered:
-    """All that the parts have beside their values. Labels are spilled if there are several."""
+    """All that the parts have beside their values. Labels are spilled if they grow large."""
 
     def __init__(self) -> None:
         self.part: Part
         self.places, self.count = list[Places](), 0
+        self.labels = list[pl.DataFrame]()
         self.spill: Spill | None = None
-        self.files = list[str]()
+        self.files = list[Path]()
 
     def add(self, part: Part) -> Array:
-        if self.places:
+        if sum(frame.estimated_size() for frame in self.labels) > memory.piece_bytes():
             self._spill_labels()
         places = Places.of(part.places)
         self.places.append(replace(places, starts=places.starts + self.count))
+        self.labels.append(part.labels)
         self.part, self.count = part, self.count + len(part.values)
         return part.values
 
     def _spill_labels(self) -> None:
-        if self.part.labels.width:
-            self.spill = self.spill or Spill()
-            self.files.append(str(self.spill.new_path()))
-            self.part.labels.write_parquet(self.files[-1], compression="lz4")
+        self.spill = self.spill or Spill()
+        self.files.append(self.spill.new_path())
+        pl.concat(self.labels).write_parquet(self.files[-1], compression="lz4")
+        self.labels.clear()
 
     def source(self, values: Array | Stored) -> Source:
         part = self.part
-        labels: pl.DataFrame | pl.LazyFrame = part.labels
         if self.files:
             self._spill_labels()
-            labels = pl.scan_parquet(self.files, glob=False)
+        labels: pl.DataFrame | pl.LazyFrame
+        labels = (
+            pl.scan_parquet(self.files, glob=False) if self.files else pl.concat(self.labels).lazy()
+        )
         if not isinstance(values, Stored):
-            whole = labels.collect() if isinstance(labels, pl.LazyFrame) else labels
-            labels = pl.DataFrame([whole_if_unchanged(column) for column in whole])
+            labels = pl.DataFrame([whole_if_unchanged(column) for column in labels.collect()])
         starts = np.concatenate([places.starts for places in self.places])
         numbers = np.concatenate([places.numbers for places in self.places])
         return Source(

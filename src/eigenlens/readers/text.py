@@ -51,7 +51,9 @@ def _cells(pieces: Iterator[bytes], request: Request, notes: list[str]) -> Itera
     while True:
         height = None if options.last_row is None else options.last_row - before - skip
         frame, mark = parser.parse(data, before, skip, height)
-        last, data = last or len(frame) == height, b""
+        if last := last or len(frame) == height:
+            runs.close()  # With the next line, frees the text before the numbers are copied.
+        data = b""
         yield Cells(frame, names, before + skip + 1, parser.doubts_points, last=last, mark=mark)
         if last:
             return

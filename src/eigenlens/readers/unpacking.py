@@ -1,10 +1,10 @@
-"""From a file's bytes to UTF-8 text: whole if it fits in memory, and else in runs of lines."""
+"""From a file's bytes to UTF-8 text: in runs of whole rows."""
 
 import codecs
 import gzip
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from io import BufferedReader
 from itertools import chain
 
@@ -12,46 +12,33 @@ from eigenlens import memory
 from eigenlens.errors import InputError
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-# The encoding is judged by this much of the text.
-_SAMPLE_BYTES = 2**24
 _BINARY = (b"PAR1", b"PK\x03\x04", b"\x93NUMPY", b"\x89HDF")
-_FIRST_LINES = 12
+_FIRST_LINES, _RUN_LINES = 12, 2000
+_LEAST_STEP = 2**16
 
 
-def raw_pieces(file: BufferedReader, size: int | None) -> Iterator[bytes]:
-    """The bytes of an open file, gunzipped if they are gzip. `size` is its length, if known."""
-    packed = file.peek(2).startswith(b"\x1f\x8b")
-    if size and not packed and memory.holds(2 * size):
-        yield file.read()
-        return
-    stream = gzip.GzipFile(fileobj=file) if packed else file
-    step = max(memory.piece_bytes() // 4, 2**16)
-    room = 0 if size and not packed else memory.held_bytes() // 2
-    held, ended = list[bytes](), False
+def raw_pieces(file: BufferedReader) -> Iterator[bytes]:
+    """The bytes of an open file, gunzipped if they are gzip. There is always a first piece."""
+    stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+    step = max(memory.piece_bytes() // 8, _LEAST_STEP)
     try:
-        while not ended and len(held) * step <= room:
-            held.append(stream.read(step))
-            ended = len(held[-1]) < step
-        if ended:
-            held = [b"".join(held)]
-        while held:
-            yield held.pop(0)
-        while not ended and (piece := stream.read(step)):
-            yield piece
+        yield (piece := stream.read(step))
+        while len(piece) == step:
+            yield (piece := stream.read(step))
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"Its gzip compression is damaged ({error}). Copy it again.") from error
 
 
 def decoded(pieces: Iterator[bytes], encoding: str | None) -> tuple[Iterator[bytes], str]:
-    """The pieces as UTF-8, and the encoding that they had."""
+    """The pieces as UTF-8, and their encoding, which the first of them decides."""
     first = next(pieces)
     if first.startswith(_BINARY):
         raise InputError("It is not text. Name it as a file, with its format's suffix.")
     if encoding is None:
         from charset_normalizer import from_bytes
 
-        end = first.rfind(b"\n", 0, _SAMPLE_BYTES) if len(first) >= 2**16 else -1
-        sample = first[: end + end % 2 if end > 0 else _SAMPLE_BYTES]  # Cuts no character in two.
+        end = first.rfind(b"\n") if len(first) >= _LEAST_STEP else -1
+        sample = first[: end + end % 2] if end > 0 else first  # Cuts no character in two.
         match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100).best()
         if match is None:
             raise InputError(
@@ -80,23 +67,41 @@ def _as_utf8(pieces: Iterator[bytes], encoding: str) -> Iterator[bytes]:
         raise InputError(f"It is not all {encoding} ({reason}). Pass its --encoding.") from error
 
 
-def line_runs(pieces: Iterator[bytes], top: int) -> Iterator[tuple[bytes, bool]]:
+def line_runs(pieces: Iterator[bytes], top: int) -> Generator[tuple[bytes, bool], None, None]:
     """Runs of whole rows, each with whether it is the last.
 
-    The first reaches well past line `top`, and the last is never a short one.
+    The first reaches well past line `top`, and the last is never a short one. Small runs reuse
+    their memory, which is faster than touching fresh pages for the whole text.
     """
-    text, lines = next(pieces).removeprefix(codecs.BOM_UTF8), top + _FIRST_LINES
-    following = next(pieces, None)
+    held, size = [next(pieces).removeprefix(codecs.BOM_UTF8)], 0
+    room, lines = memory.held_bytes() // 2, top + _FIRST_LINES
+    ahead = next(pieces, b"")
+    # Each run has a cost for each column, so those of a wide table are made longer.
+    wanted = min(_RUN_LINES * len(sample := held[0][: 2**20]) // (_line_count(sample) + 1), room)
     for later in pieces:
-        end = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
-        # An odd count of quotes means a cell that runs on, or else, if it lasts, a stray quote.
-        closed = text.count(b'"', 0, end) % 2 == 0 or len(text) > 3 * len(later)
-        if end and closed and (not lines or max(text.count(b"\n"), text.count(b"\r")) > lines):
-            yield _newlines(text[:end]), False
-            text, lines = text[end:], 0
-        memory.require(8 * len(text), "One row of it", "Check that it is a table.")
-        text, following = text + (following or b""), later
-    yield _newlines(text + following if following else text), True
+        if (size := sum(map(len, held))) >= wanted and (end := _row_end(held, lines)):
+            tail = held.pop()
+            yield _newlines(b"".join([*held, memoryview(tail)[:end]])), False
+            held, lines = [tail[end:]], 0
+        memory.require(4 * size, "One run of its rows", "Check that it is a table.")
+        held.append(ahead)
+        ahead = later
+    held = [b"".join([*held, ahead])] if ahead or size else held
+    yield _newlines(held.pop()), True
+
+
+def _row_end(held: list[bytes], lines: int) -> int:
+    """Where in the last piece a run of more than `lines` lines can end, or 0."""
+    end = (held[-1].rfind(b"\n") + 1) or (held[-1].rfind(b"\r", 0, -1) + 1)
+    if lines and sum(map(_line_count, held)) <= lines:
+        return 0
+    quotes = sum(piece.count(b'"') for piece in held if b'"' in piece) - held[-1].count(b'"', end)
+    # An odd count of quotes means a cell that runs on, or else, if it lasts, a stray quote.
+    return end if quotes % 2 == 0 or len(held) > 4 else 0
+
+
+def _line_count(text: bytes) -> int:
+    return text.count(b"\n") or text.count(b"\r")
 
 
 def _newlines(text: bytes) -> bytes:
