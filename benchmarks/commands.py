@@ -1,5 +1,6 @@
 """`eigenlens fit` on a CSV file beside a pandas and scikit-learn script, as whole processes."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+import eigenlens
 from benchmarks.datasets import decaying
 
 SCRIPT = """
@@ -83,6 +85,8 @@ def shares_and_peak(arguments):
 
 
 def run_command_case(case, repeats, verdict):
+    # An install compiles a package, as it did the peers'. An editable one does not.
+    compileall.compile_dir(Path(eigenlens.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         values = case.write(path)

@@ -167,3 +167,10 @@ def test_saving_again_keeps_permissions_and_links(path):
     el.save(el.PCA(1).fit(DATA), link)
     assert link.is_symlink()
     assert (el.load(path).n_components_, path.stat().st_mode & 0o777) == (1, 0o600)
+
+
+def test_an_incremental_model_of_format_1_still_goes_on():
+    """Fitted on the first two rows of the same columns, without standardising."""
+    model = el.load(Path(__file__).with_name("format-1-incremental.npz"))
+    model.partial_fit(pd.DataFrame({"a": [2, -2], "b": [0, -2]}))
+    assert_allclose(model.explained_variance_, [44 / 3, 4 / 3])

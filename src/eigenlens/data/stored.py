@@ -130,15 +130,18 @@ def collected(arrays: Iterator[Array]) -> Array | Stored:
     held, second = next(arrays), next(arrays, None)
     if second is None:
         return held
-    held, room = np.array(held, order="C"), memory.held_bytes()
+    (count, width), room = held.shape, memory.held_bytes() // held[0].nbytes
     for array in chain([second], arrays):
-        if held.nbytes + array.nbytes > room:
+        if (end := count + len(array)) > room:
             break
-        held.resize((len(held) + len(array), held.shape[1]), refcheck=False)  # Moves no data.
-        held[len(held) - len(array) :] = array
+        if end > len(held):  # Pages take no memory until they are written, so it grows by leaps.
+            held, before = np.empty((min(16 * end, room), width), held.dtype), held[:count]
+            held[:count] = before
+            del before
+        held[count:end], count = array, end
     else:
-        return held
-    spill, spans, (count, width) = Spill(), dense_spans(held.shape, held.dtype), held.shape
+        return held[:count]
+    spill, spans = Spill(), dense_spans((count, width), held.dtype)
     loaders = [spill.put(held[span]) for span in spans]
     del held
     for run in chain([array], arrays):

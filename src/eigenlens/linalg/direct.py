@@ -176,9 +176,13 @@ def _pivoted_cholesky(matrix: Array, least: float) -> tuple[Array, Array, int]:
     return factor, pivots - 1, rank
 
 
-def pivots_above(matrix: Array, least: float) -> int:
-    """How many pivots of a semidefinite matrix exceed `least`: about how many eigenvalues do."""
-    return _pivoted_cholesky(matrix, least)[2]
+def has_pivots(matrix: Array, count: int, least: float) -> bool:
+    """Whether `count` pivots of a semidefinite matrix exceed `least`, as its eigenvalues about do."""
+    if 8 * count < len(matrix):  # Its largest columns alone usually show so.
+        largest = np.argsort(matrix.diagonal())[-4 * count :]
+        if has_pivots(matrix[np.ix_(largest, largest)], count, least):
+            return True
+    return _pivoted_cholesky(matrix, least)[2] >= count
 
 
 def semidefinite_factor(matrix: Array) -> Array:

@@ -15,7 +15,7 @@ from eigenlens.data.standardize import Scaling, Standardized
 from eigenlens.data.summary import Summary
 from eigenlens.errors import AccuracyWarning, InputError
 from eigenlens.linalg.certificate import Certificate, Eigenpairs, Tolerance
-from eigenlens.linalg.direct import Product, pivots_above
+from eigenlens.linalg.direct import Product, has_pivots
 from eigenlens.methods.model import Model
 from eigenlens.methods.pca import Fit, fit_pca
 from eigenlens.methods.settings import Keep, Settings
@@ -58,7 +58,7 @@ class Incremental:
         # The last component that a share needs holds at least an even part of what is left.
         if keep.share and (1 - keep.share) * scatter.trace() / live > _CLEAR_EIGENVALUE * top:
             return True
-        return pivots_above(scatter, _CLEAR * top) >= min(keep.count + 1, live)
+        return has_pivots(scatter, min(keep.count + 1, live), _CLEAR * top)
 
     def extended(self, summary: Summary | None, rows: Rows) -> Summary:
         """A new summary with one more batch. Nothing is changed if the batch is refused."""

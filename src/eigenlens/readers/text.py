@@ -6,6 +6,7 @@ from itertools import islice
 
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError
+from eigenlens.parallel import one_ahead
 from eigenlens.readers import margins, separators
 from eigenlens.readers.cells import TABLE_OPTIONS, Cells
 from eigenlens.readers.delimited import Parser, Records, ragged
@@ -32,7 +33,7 @@ def _cells(pieces: Iterator[bytes], request: Request, notes: list[str]) -> Itera
     options = request.options
     pieces, encoding = decoded(pieces, options.encoding)
     top = max((options.header_row or 1) - 1, 0)
-    runs = line_runs(pieces, max(top, options.first_row or 0))
+    runs = one_ahead(line_runs(pieces, max(top, options.first_row or 0)))
     data, last = next(runs)
     lines = _sample(data, top)
     if options.separator is None:
@@ -51,9 +52,7 @@ def _cells(pieces: Iterator[bytes], request: Request, notes: list[str]) -> Itera
     while True:
         height = None if options.last_row is None else options.last_row - before - skip
         frame, mark = parser.parse(data, before, skip, height)
-        if last := last or len(frame) == height:
-            runs.close()  # With the next line, frees the text before the numbers are copied.
-        data = b""
+        last = last or len(frame) == height
         yield Cells(frame, names, before + skip + 1, parser.doubts_points, last=last, mark=mark)
         if last:
             return

@@ -4,7 +4,7 @@ import codecs
 import gzip
 import re
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from io import BufferedReader
 from itertools import chain
 
@@ -67,7 +67,7 @@ def _as_utf8(pieces: Iterator[bytes], encoding: str) -> Iterator[bytes]:
         raise InputError(f"It is not all {encoding} ({reason}). Pass its --encoding.") from error
 
 
-def line_runs(pieces: Iterator[bytes], top: int) -> Generator[tuple[bytes, bool], None, None]:
+def line_runs(pieces: Iterator[bytes], top: int) -> Iterator[tuple[bytes, bool]]:
     """Runs of whole rows, each with whether it is the last.
 
     The first reaches well past line `top`, and the last is never a short one. Small runs reuse
