@@ -20,8 +20,8 @@ from benchmarks.measure import exact_variances
 FIT_NPZ = """
 import json, sys, eigenlens, scipy.sparse
 model = eigenlens.PCA(int(sys.argv[2])).fit(scipy.sparse.load_npz(sys.argv[1]))
-converged = {"converged": model.certificate_.converged, "passes": model.certificate_.passes}
-print(json.dumps({"explained_variance": model.explained_variance_.tolist(), "certificate": converged}))
+facts = {"converged": model.certificate_.converged, "passes": model.certificate_.passes}
+print(json.dumps({"explained_variance": model.explained_variance_.tolist(), "certificate": facts}))
 """
 
 
@@ -99,7 +99,6 @@ def big_ratings(folder, repeats):
     print(f"  {'scikit-learn (ARPACK), the reference':44}{peer:8.3g} s")
     for index, start in enumerate(range(0, data.shape[0], 16_000)):
         sp.save_npz(folder / f"part{index}.npz", data[start : start + 16_000], compressed=False)
-    del data
     process("from .npz shards, --memory 1GB", command("fit", folder, "-k", 50), exact)
 
 

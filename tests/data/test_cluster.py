@@ -90,6 +90,14 @@ def test_transform_computes_nothing_and_matches_names():
     assert_allclose(scores.compute(), model.transform(FRAME), atol=1e-9)
 
 
+def test_partitions_may_be_wider_than_their_metadata_says():
+    whole = FRAME.iloc[:, 10:14].astype(int)
+    frame = dd.from_pandas(whole, npartitions=4)
+    assert_contract(el.PCA().fit(frame.replace(0, 0.5)), whole.replace(0, 0.5).to_numpy())
+    with pytest.raises(el.InputError, match="missing"):
+        el.PCA().fit(frame.where(frame > 0))
+
+
 def test_a_gap_is_named():
     data = normal(100)
     model = el.PCA(2).fit(data)

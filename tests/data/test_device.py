@@ -85,3 +85,19 @@ def test_bad_input_is_named(library):
         el.PCA(2).fit(library.send(data.astype(complex)))
     with pytest.raises(el.InputError, match="2D"):
         el.PCA(2).fit(library.send(data[0]))
+
+
+def test_products_that_drop_digits_are_not_used(monkeypatch):
+    """As under PyTorch's autocast, or TF32."""
+    kind, data = type(strict.asarray(0)), normal(5000, np.linspace(1, 2, 100)).astype(np.float32)
+    multiply = kind.__matmul__
+
+    def coarse(left, right):
+        product = multiply(left, right)
+        if product.dtype != strict.float32:
+            return product
+        spread = product * (2**13 + 1)
+        return spread - (spread - product)  # Keeps 11 bits.
+
+    monkeypatch.setattr(kind, "__matmul__", coarse)
+    assert_contract(el.PCA(5).fit(Strict().send(data)), data)

@@ -2,6 +2,7 @@
 
 import pickle
 
+import dask.array
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +12,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits
-from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 import eigenlens as el
@@ -73,8 +73,7 @@ def test_every_attribute_and_method_is_pcas(count, scale):
     weights = np.random.default_rng(0).integers(0, 3, len(data))
     ours = el.IncrementalPCA(count, scale=scale, whiten=True)
     for part in (slice(5000), slice(5000, 5001), slice(5002, None), slice(5001, 5002)):
-        if weights[part].any():
-            ours.partial_fit(data[part], sample_weight=weights[part])
+        ours.partial_fit(data[part], sample_weight=weights[part])
     whole = el.PCA(count, scale=scale, whiten=True).fit(np.repeat(data, weights, axis=0))
     for name in ("explained_variance_", "singular_values_", "mean_", "noise_variance_"):
         assert_allclose(getattr(ours, name), getattr(whole, name), rtol=1e-8)
@@ -117,8 +116,7 @@ def test_shards_merge_by_name():
     assert_array_equal(second.explained_variance_, before)
     with pytest.raises(el.InputError, match="64 features"):
         merged.merge(el.IncrementalPCA(1).fit(DIGITS))
-    with pytest.raises(NotFittedError):
-        merged.merge(el.IncrementalPCA())
+    assert merged.merge(el.IncrementalPCA()).n_samples_seen_ == 9000
 
 
 @pytest.mark.parametrize("first", [1, 30, 5000])
@@ -181,3 +179,27 @@ def test_float32_null_directions_whiten_to_zero():
     model = fed(data, 100, whiten=True)
     assert model.components_.dtype == np.float32
     assert_array_equal(model.transform(data)[:, 3:], 0)
+
+
+def test_rounding_is_judged_as_pca_judges_it():
+    data = normal(5000, [10, 1, 0.5]) + np.array([0, 3000, 0])
+    coarse = data[:1].astype(np.float16)
+    assert_contract(el.IncrementalPCA().partial_fit(data).partial_fit(coarse), np.r_[data, coarse])
+    halves = (normal(5000, np.full(20, 0.8)) + 1000).astype(np.float16)
+    assert_contract(el.IncrementalPCA().fit(halves), halves)
+
+
+def test_a_share_leaves_an_accurate_remainder():
+    data = planted(20_000, 100, [5, 4, 3, 2, 1]) + normal(20_000, np.full(100, 1e-8))
+    model = el.IncrementalPCA(0.95).partial_fit(data)
+    assert_allclose(model.noise_variance_, exact(data)[0][5:].mean(), rtol=1e-6)
+
+
+def test_constant_columns_do_not_spoil_a_formed_scatter():
+    rng = np.random.default_rng(15)
+    data = rng.standard_normal((1200, 100)) + rng.standard_normal((1200, 1))
+    data[:, :5], weights = rng.random(5), rng.random(1200) + 1
+    chunks = dask.array.from_array(data, (300, -1)).map_blocks(sp.csr_array)
+    ours = el.IncrementalPCA(5).fit(chunks, sample_weight=weights)
+    exact = np.linalg.eigvalsh(np.cov(data.T, aweights=weights, ddof=0))[:-6:-1]
+    assert_allclose(ours.explained_variance_, exact * weights.sum() / (weights.sum() - 1), 1e-8)

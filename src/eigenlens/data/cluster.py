@@ -51,13 +51,17 @@ class DaskRows(Rows):
     def of_collection(cls, data: Any, columns: Sequence[str] | None) -> DaskRows:
         """A Dask array or dataframe, of which nothing is computed yet."""
         names = resolutions = None
-        if hasattr(data, "columns"):
+        if not (hasattr(type(data), "columns") or hasattr(type(data), "chunks")):
+            raise InputError(f"Expected a Dask array or dataframe, got a {type(data).__name__}.")
+        if hasattr(type(data), "columns"):
             from eigenlens.data.frames import frame_values
 
             meta, names, resolutions = frame_values(data._meta, columns)
             data = data if names is None or columns is None else data[list(names)]
             width, lengths = meta.shape[1], [math.nan] * data.npartitions
-            dtype = meta.dtype if meta.dtype.kind in "fiub" else DOUBLE
+            dtype = (
+                meta.dtype if meta.dtype.kind == "f" else DOUBLE
+            )  # Integers may have turned to NaN.
             parts = [dask.delayed(_frame_matrix)(part, dtype) for part in data.to_delayed()]
         else:
             if data.ndim != 2 or data.dtype.kind not in "fiub":
@@ -193,7 +197,7 @@ def _matrix(*chunks: Any) -> Any:
         np.ma.filled(c.astype(DOUBLE), np.nan) if np.ma.is_masked(c) else c for c in chunks
     )
     if all(isinstance(chunk, np.ndarray) for chunk in chunks):
-        return np.asarray(chunks[0]) if len(chunks) == 1 else np.hstack(chunks)
+        return np.asarray(chunks[0] if len(chunks) == 1 else np.hstack(chunks))
     parts = [sp.csr_array(chunk.tocsr() if hasattr(chunk, "tocsr") else chunk) for chunk in chunks]
     return parts[0] if len(parts) == 1 else sp.hstack(parts, format="csr")
 
@@ -201,7 +205,8 @@ def _matrix(*chunks: Any) -> Any:
 def _frame_matrix(frame: Any, dtype: DType) -> Any:
     from eigenlens.data.frames import frame_values
 
-    return _matrix(frame_values(frame, None)[0].astype(dtype, copy=False))
+    values = frame_values(frame, None)[0]
+    return _matrix(values.astype(np.promote_types(values.dtype, dtype), copy=False))
 
 
 def _measure(matrix: Any) -> tuple[int, int, bool]:

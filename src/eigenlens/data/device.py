@@ -53,7 +53,12 @@ class DeviceBlock(Block):
 
     def _working(self, dtype: DType) -> DType:
         """float32 only for float32 values: converting others would cost more than it saves."""
-        return SINGLE if dtype == SINGLE and self.values.dtype == self._xp.float32 else DOUBLE
+        if dtype != SINGLE or self.values.dtype != self._xp.float32:
+            return DOUBLE
+        # Under autocast or TF32, float32 products drop digits that the certificate counts on.
+        probe = self._xp.eye(256, dtype=self._xp.float32, device=compat.device(self.values))
+        probe = (probe * (1 + 2**-20)) @ probe
+        return SINGLE if float(probe[0, 0]) == 1 + 2**-20 else DOUBLE
 
     def _tiles(self, dtype: DType, rows: int | None = None) -> Iterator[tuple[slice, Any]]:
         xp, (count, width) = self._xp, self.values.shape
@@ -219,7 +224,7 @@ def described(array: Any) -> tuple[Any, Profile]:
             raise InputError("A sparse tensor is not supported. Pass a SciPy sparse matrix.")
         array = array.detach()
     name = str(array.dtype).rpartition(".")[2]
-    if not xp.isdtype(array.dtype, ("bool", "integral", "real floating")):
+    if "float8" in name or not xp.isdtype(array.dtype, ("bool", "integral", "real floating")):
         raise InputError(f"Data of dtype {name} is not supported. Pass real numbers.")
     try:
         xp.zeros(1, dtype=xp.float64, device=compat.device(array))

@@ -50,6 +50,8 @@ class Standardized:
     """How many components can have any variance."""
     grain: Array
     """The length that the input's own rounding could give each column of X."""
+    n_observed: int
+    """How many rows X has, even where `rows` are only a factor of it."""
 
     @classmethod
     def of(cls, rows: Rows, moments: Moments, scaling: Scaling) -> Standardized:
@@ -91,7 +93,17 @@ class Standardized:
         count = profile.n_rows if weights is None else int(np.count_nonzero(weights))
         limit = min(count - scaling.centre, len(live))
         return cls(
-            rows, moments, scaling.centre, scale, factors, live, total, divisor, limit, grain
+            rows,
+            moments,
+            scaling.centre,
+            scale,
+            factors,
+            live,
+            total,
+            divisor,
+            limit,
+            grain,
+            profile.n_rows,
         )
 
     @property
@@ -128,7 +140,7 @@ class Standardized:
 
     @property
     def _storage_factor(self) -> float:
-        return float(1 + (len(self.live) / self.rows.profile.n_rows) ** 0.5)
+        return float(1 + (len(self.live) / self.n_observed) ** 0.5)
 
     def rounding_along(self, axes: Array) -> Array:
         """The share of variance that the input's own rounding could put on each column of `axes`.

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eigenlens.arrays import DOUBLE, SINGLE, Array, result_dtype
+from eigenlens.arrays import DOUBLE, EPS, SINGLE, Array, result_dtype
 from eigenlens.data.block import Block
 from eigenlens.data.faults import raise_for_nonfinite
 from eigenlens.data.moments import Moments, moments_of
 from eigenlens.data.operators import factor_of
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import LARGEST_SQUARES
+from eigenlens.errors import InputError
 from eigenlens.linalg.direct import semidefinite_factor, triangular_factor
 
 # Up to this many multiplications, n x d x d, a QR factorisation costs nothing to speak of.
@@ -38,7 +39,7 @@ class Summary:
     n_weighted: int
     """How many rows had any weight."""
     resolutions: Array
-    """The coarsest rounding unit that each column has come in."""
+    """Each column's rounding unit, averaged over the batches by their squares."""
     single: bool
     """Whether every batch was float32 or less."""
     factors: tuple[Array, ...]
@@ -55,10 +56,13 @@ class Summary:
         moments = moments_of(
             rows, None if as_rows else SINGLE if profile.exact_in_single else DOUBLE
         )
-        with np.errstate(all="ignore"):
-            if not (moments.squares + moments.weight * moments.mean**2).max() < LARGEST_SQUARES:
-                raise_for_nonfinite(rows)
+        if not _about_zero(moments).max() < LARGEST_SQUARES:
+            raise_for_nonfinite(rows)
         origin, offset, formed = moments.origin, moments.offset, moments.scatter
+        if formed is not None:  # A constant column's products are noise, which no factor fits.
+            noise = np.maximum(64 * EPS * moments.summed, EPS**2 * _about_zero(moments))
+            constant = moments.squares <= noise
+            formed[constant] = formed[:, constant] = 0
 
         def centre(block: Block, out: Array) -> None:
             for place, tile in block.tiles(max(1, 2**17 // width), DOUBLE):
@@ -93,11 +97,15 @@ class Summary:
         ours, theirs = self.moments, other.moments
         step = (theirs.origin - ours.origin) + (theirs.offset - ours.offset)
         between = step * np.sqrt(ours.weight * theirs.weight / (ours.weight + theirs.weight))
+        sizes = _about_zero(ours), _about_zero(theirs)
+        if not (total := sizes[0] + sizes[1]).max() < LARGEST_SQUARES:
+            raise InputError("The batches' squares add up to too much. Divide them by a constant.")
+        share = np.divide(sizes[1], total, out=np.zeros(self.width), where=total > 0)
         return Summary(
             ours + theirs,
             self.n_rows + other.n_rows,
             self.n_weighted + other.n_weighted,
-            np.maximum(self.resolutions, other.resolutions),
+            np.sqrt((1 - share) * self.resolutions**2 + share * other.resolutions**2),
             self.single and other.single,
             (*self.factors, *other.factors, between[None]),
             _sum(self.formed, other.formed),
@@ -136,6 +144,12 @@ class Summary:
             formed=None if self.formed is None else self.formed[np.ix_(order, order)],
             formed_sums=self.formed_sums[order],
         )
+
+
+def _about_zero(moments: Moments) -> Array:
+    with np.errstate(all="ignore"):
+        squares: Array = moments.squares + moments.weight * moments.mean**2
+    return squares
 
 
 def _sum(first: Array | None, second: Array | None) -> Array | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from eigenlens.data.containers import as_rows
@@ -23,6 +24,10 @@ from eigenlens.methods.settings import Settings
 _SOLVED = frozenset(
     ("components_", "explained_variance_", "explained_variance_ratio_", "singular_values_")
 ) | {"mean_", "scale_", "noise_variance_", "certificate_", "n_components_"}
+
+
+def _all_zero(weights: Any) -> bool:
+    return isinstance(weights, np.ndarray | list) and len(weights) > 0 and not np.any(weights)
 
 
 class IncrementalPCA(PCA):
@@ -143,6 +148,9 @@ class IncrementalPCA(PCA):
         with budget_of(X):
             if "_summary" in vars(self):
                 state = self._state()
+                if sample_weight is not None and _all_zero(sample_weight):
+                    self._like_training(X)
+                    return self
                 return self._advance(method.extended(state, self._like_training(X, sample_weight)))
             rows = as_rows(X, sample_weight)
             summary = method.extended(None, rows)
@@ -163,10 +171,13 @@ class IncrementalPCA(PCA):
         """
         if not isinstance(other, IncrementalPCA):
             raise InputTypeError(f"merge takes an IncrementalPCA, not a {type(other).__name__}.")
+        if "_summary" not in vars(other):  # An empty shard.
+            return self
         method, theirs, given = self._method(), other._state(), other._names()
         if "_summary" not in vars(self):
+            summary = method.merged(None, theirs)
             self._name(theirs.width, given, other._labels, other.item_shape_)
-            return self._advance(theirs)
+            return self._advance(summary)
         ours, names = self._state(), self._names()
         if theirs.width != ours.width:
             raise InputError(
@@ -177,9 +188,11 @@ class IncrementalPCA(PCA):
         return self._advance(method.merged(ours, theirs))
 
     def _require_fitted(self) -> None:
-        if "components_" not in vars(self):
+        if "certificate_" not in vars(self):
+            edits = {name: value for name, value in vars(self).items() if name in _SOLVED}
             model = self._method().solve(self._state(), self._names())
             self._adopt(replace(model, labels=self._labels, item_shape=self.item_shape_))
+            self.__dict__.update(edits)
 
     def __getattr__(self, name: str) -> Any:
         if name not in _SOLVED or vars(self).get("_summary") is None:

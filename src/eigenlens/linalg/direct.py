@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from eigenlens.arrays import EPS, Array
+from eigenlens.arrays import EPS, Array, column_squares
 from eigenlens.blas import threaded_blas
 from eigenlens.linalg.budget import Budget
 from eigenlens.linalg.certificate import EIGH_ROUNDING, Eigenpairs, Tolerance
@@ -177,12 +177,18 @@ def _pivoted_cholesky(matrix: Array, least: float) -> tuple[Array, Array, int]:
 
 
 def has_pivots(matrix: Array, count: int, least: float) -> bool:
-    """Whether `count` pivots of a semidefinite matrix exceed `least`, as its eigenvalues about do."""
+    """Whether `count` pivots of a semidefinite matrix, and so about as many eigenvalues, pass."""
     if 8 * count < len(matrix):  # Its largest columns alone usually show so.
         largest = np.argsort(matrix.diagonal())[-4 * count :]
         if has_pivots(matrix[np.ix_(largest, largest)], count, least):
             return True
     return _pivoted_cholesky(matrix, least)[2] >= count
+
+
+def pivot_variances(matrix: Array, least: float) -> Array:
+    """The part of the trace that each pivot above `least` takes. No k take more than k axes do."""
+    factor, _, rank = _pivoted_cholesky(matrix, least)
+    return column_squares(np.triu(factor[:rank]).T)
 
 
 def semidefinite_factor(matrix: Array) -> Array:

@@ -15,7 +15,7 @@ from eigenlens.data.standardize import Scaling, Standardized
 from eigenlens.data.summary import Summary
 from eigenlens.errors import AccuracyWarning, InputError
 from eigenlens.linalg.certificate import Certificate, Eigenpairs, Tolerance
-from eigenlens.linalg.direct import Product, has_pivots
+from eigenlens.linalg.direct import Product, has_pivots, pivot_variances
 from eigenlens.methods.model import Model
 from eigenlens.methods.pca import Fit, fit_pca
 from eigenlens.methods.settings import Keep, Settings
@@ -23,7 +23,6 @@ from eigenlens.methods.settings import Keep, Settings
 # A formed scatter is trusted if the wanted pivots exceed this share of its largest. Its rounding
 # needs eigenvalues above 7e-7 of that, and a pivot can overstate an eigenvalue.
 _CLEAR = 1e-4
-_CLEAR_EIGENVALUE = 2e-6
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +54,9 @@ class Incremental:
             scales = np.sqrt(np.where(squares > 0, squares, np.inf))
             scatter = scatter / scales / scales[:, None]
         keep, top = self.keep(len(scatter), len(scatter)), scatter.diagonal().max()
-        # The last component that a share needs holds at least an even part of what is left.
-        if keep.share and (1 - keep.share) * scatter.trace() / live > _CLEAR_EIGENVALUE * top:
-            return True
+        if keep.share:  # It takes fewer components than pivots, and one more must be left.
+            taken = pivot_variances(scatter, _CLEAR * top)
+            return len(taken) == live or bool(taken[:-1].sum() > keep.share * scatter.trace())
         return has_pivots(scatter, min(keep.count + 1, live), _CLEAR * top)
 
     def extended(self, summary: Summary | None, rows: Rows) -> Summary:
@@ -68,9 +67,10 @@ class Incremental:
         batch = Summary.of(rows, self.trusts)
         return (batch if summary is None else summary + batch).folded(self.trusts)
 
-    def merged(self, first: Summary, second: Summary) -> Summary:
+    def merged(self, first: Summary | None, second: Summary) -> Summary:
+        self.keep(second.n_rows, second.width)
         _require_room(second.n_rows, second.width, first)
-        return (first + second).folded(self.trusts)
+        return (second if first is None else first + second).folded(self.trusts)
 
     def solve(self, summary: Summary, columns: tuple[str, ...] | None) -> Model:
         """The model of all rows so far. Warns if a component lies within the state's rounding."""
@@ -88,11 +88,10 @@ class Incremental:
         """Rows that can be read again: by a summary if there is room, and else in more passes."""
         profile, summary = rows.profile, None
         keep = Keep.of(self.n_components, profile)
-        if profile.n_rows <= self.scaling.ddof and not profile.weighted:
-            fit_pca(rows, keep, Settings(self.scaling))  # Raises the usual error.
         if memory.fits(_peak_bytes(profile.n_rows, profile.n_columns)):
             summary = self.extended(None, rows)
-            if (model := self._solved(summary, profile.names)).certificate.converged:
+            model = self._solved(summary, profile.names)
+            if model.certificate.converged and summary.moments.weight > self.scaling.ddof:
                 return model, summary
         return Model.of(fit_pca(rows, keep, Settings(self.scaling))), summary
 
@@ -115,6 +114,7 @@ class Incremental:
             data,
             moments=replace(moments, origin=zeros, offset=zeros, summed=moments.squares),
             centred=False,
+            n_observed=summary.n_rows,
             rank_limit=min(summary.n_weighted - 1, len(data.live), len(factor)),
         )
         fit = fit_pca(rows, keep, Settings(scaling, known=known))
