@@ -86,15 +86,21 @@ def _in_background(call: Callable[[], R], context: Context) -> Future[R]:
 
 def one_ahead(items: Iterator[T]) -> Iterator[T]:
     """The same items, none of them None, with each made while the caller uses the one before."""
-    item = next(items, None)
-    while item is not None:
+    following = _in_background(lambda: next(items, None), copy_context())
+    while (item := _awaited(following)) is not None:
         following = _in_background(lambda: next(items, None), copy_context())
         try:
             yield item
         except GeneratorExit:
             wait([following], timeout=1)  # A library should not be at work when the process ends.
             raise
-        item = following.result()
+
+
+def _awaited(future: Future[R]) -> R:
+    # An endless wait ignores Ctrl-C on Windows, and wherever polars has set its signal handler.
+    while not wait([future], timeout=0.2).done:
+        pass
+    return future.result()
 
 
 def interruptible(call: Callable[[], R]) -> R:
@@ -106,14 +112,12 @@ def interruptible(call: Callable[[], R]) -> R:
     blas.hand_over()
     future = _in_background(call, _context(cancelled))
     try:
-        while not wait([future], timeout=0.2).done:  # An endless wait ignores Ctrl-C on Windows.
-            pass
+        return _awaited(future)
     except BaseException:
         cancelled.set()
         if not wait([future], timeout=0.5).done:
             atexit.register(_exit_beside, future)
         raise
-    return future.result()
 
 
 def _exit_beside(abandoned: Future[Any]) -> None:

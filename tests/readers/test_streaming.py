@@ -141,6 +141,49 @@ def test_a_late_fault_names_its_row(tmp_path, cell, message):
         el.PCA(2).fit(el.read(path, memory=SMALL))
 
 
+COUNTS = pd.DataFrame(np.random.default_rng(0).integers(0, 99, (30_000, 2)), columns=["a", "b"])
+COUNTS.insert(0, "name", "r")
+
+
+def with_row(name, numbers, at=30_000):
+    row = pd.DataFrame([[name, *numbers]], columns=COUNTS.columns)
+    return pd.concat([COUNTS[:at], row, COUNTS[at:]]).to_csv(index=False)
+
+
+SUMS, HALF = COUNTS[["a", "b"]].sum(), np.arange(30_000) < 20_000
+LONG_FAULTS = {
+    "Row 30002 is a total": with_row("", SUMS),
+    "Row 2 is a total": with_row("Total", SUMS, 0),
+    "--last-row 30001": with_row("Max", [99, 99]),
+    '"c" is text at first': COUNTS.assign(c=np.where(HALF, "NA", "1.5")).to_csv(),
+    '"day" is date at first': COUNTS.assign(day=np.where(HALF, 1, 1.5)).to_csv(),
+    'holds "1,25"': COUNTS.assign(c=["1"] * 9 + ["1.5"] * 9 + ["1"] * 29_980 + ["1,25"] * 2).to_csv(
+        sep=";"
+    ),
+}
+
+
+@pytest.mark.parametrize("message", LONG_FAULTS)
+def test_what_only_the_whole_table_shows(tmp_path, message):
+    (tmp_path / "x.csv").write_text(LONG_FAULTS[message])
+    with pytest.raises(el.InputError, match=message):
+        el.read(tmp_path / "x.csv", memory=SMALL)
+
+
+def test_totals_are_skipped_before_padding_and_in_parquet(tmp_path):
+    (tmp_path / "x.csv").write_text(with_row("Total", SUMS) + ",,\n" * 90_000)
+    pd.read_csv(tmp_path / "x.csv").dropna().to_parquet(tmp_path / "x.parquet", index=False)
+    for name in ("x.csv", "x.parquet"):
+        assert len(el.read(tmp_path / name, memory=SMALL)) == 30_000
+
+
+def test_runs_end_outside_quotes_and_counters_run_on(tmp_path):
+    table = COUNTS[:9000].assign(name='a "line"\n' * 20 + "end", sample=range(1, 9001))
+    table.to_csv(tmp_path / "x.csv", index=False)
+    source = el.read(tmp_path / "x.csv", memory=SMALL)
+    assert_array_equal(source.values.whole(), table[["a", "b"]])
+
+
 def test_text_is_parsed_once_and_its_spill_is_removed(tmp_path, monkeypatch):
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 SUFFIXES = (*SEPARATORS, *PARQUET, ".npy")
+_PARQUET_COLUMN_BYTES = 80_000  # What polars was measured to take, beside the values.
 # What a spreadsheet would run as a formula. A plain signed number is not one.
 _FORMULA, _NUMBER = r"^\s*[=+\-@]|^[\t\r]", r"^[+-]\d+(\.\d*)?([eE][+-]?\d+)?$"
 
@@ -90,6 +91,8 @@ def _write_table(file: BinaryIO, suffix: str, result: Result) -> None:
 
     try:
         if suffix in PARQUET:
+            need = _PARQUET_COLUMN_BYTES * len(result.names)
+            memory.require(need, "A Parquet file so wide", "Write an .npy or a .csv file.")
             _write_parquet(file, _frames(result))
         else:
             for index, frame in enumerate(_frames(result)):

@@ -33,11 +33,11 @@ class Spill:
     def put(self, matrix: Any) -> Loader:
         """Write an array or a CSR matrix, and return the function that maps it again."""
         if isinstance(matrix, np.ndarray):
-            return partial(_first, self.put_all([matrix]))
+            return partial(only, self.put_all([matrix]), 0)
         arrays = self.put_all([matrix.data, matrix.indices, matrix.indptr])
         return partial(_csr, arrays, matrix.shape)
 
-    def put_all(self, arrays: list[Array]) -> Callable[[], list[Array]]:
+    def put_all(self, arrays: list[Array]) -> Callable[..., list[Array]]:
         """Write arrays to one file. A map of it takes memory only where it is read."""
         path, layout = self.new_path(), []
         try:
@@ -54,16 +54,17 @@ class Spill:
             raise OSError(error.errno, cause, str(self.folder.parent)) from error
         return partial(self._mapped, path, layout)
 
-    def _mapped(self, path: Path, layout: list[Any]) -> list[Array]:
+    def _mapped(self, path: Path, layout: list[Any], which: slice = slice(None)) -> list[Array]:
         raw = np.memmap(path, mode="r")
         return [
             np.ndarray(shape, dtype, raw, offset, order="F" if fortran else "C")
-            for shape, dtype, offset, fortran in layout
+            for shape, dtype, offset, fortran in layout[which]
         ]
 
 
-def _first(load: Callable[[], list[Array]]) -> Array:
-    return load()[0]
+def only(load: Callable[..., list[Array]], index: int) -> Array:
+    """One of the arrays that were put together."""
+    return load(slice(index, index + 1))[0]
 
 
 def _csr(load: Callable[[], list[Array]], shape: tuple[int, int]) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 
 from eigenlens import memory
 from eigenlens.arrays import Array, DType
-from eigenlens.data.spill import Loader, Spill
+from eigenlens.data.spill import Loader, Spill, only
 
 # A piece that must be decoded is spilled once it is loaded this often: an iteration has begun.
 _LOADS_BEFORE_SPILLING = 3
@@ -217,5 +217,5 @@ def _selected(load: Loader, columns: Array) -> Any:
     return load()[:, columns]
 
 
-def _gathered(tiles: list[Callable[[], list[Array]]], index: int) -> Array:
-    return np.concatenate([load()[index].copy() for load in tiles]).T
+def _gathered(tiles: list[Callable[..., list[Array]]], index: int) -> Array:
+    return np.concatenate([only(load, index).copy() for load in tiles]).T

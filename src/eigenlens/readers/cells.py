@@ -22,8 +22,6 @@ class Cells:
     """The file's number for the frame's first row."""
     doubt_points: bool = False
     """Whether the file is of a kind in which 1.234 often means 1234."""
-    last: bool = True
-    """Whether the table ends with these rows."""
     ids: frozenset[int] = frozenset()
     """The columns that the format itself marks as keys."""
     records: bool = False

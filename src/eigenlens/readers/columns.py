@@ -20,10 +20,7 @@ from eigenlens.readers.roles import Role, chosen_roles, is_id_name, numeric_role
 class Columns:
     """The columns of the rows that hold data."""
 
-    def __init__(
-        self, cells: Cells, rows: Array, request: Request, settled: list[Role] | None
-    ) -> None:
-        """`settled` are the roles that earlier rows of the table have decided."""
+    def __init__(self, cells: Cells, rows: Array, request: Request) -> None:
         self.cells = cells
         self.places = rows + cells.first_row
         frame = cells.frame
@@ -44,9 +41,7 @@ class Columns:
             names[self.first] = "id"
         self.names = distinct(names)
         headed = cells.names is not None
-        self.chosen = (
-            dict(enumerate(settled)) if settled else chosen_roles(self.names, headed, request)
-        )
+        self.chosen = chosen_roles(self.names, headed, request)
         texts = [
             at
             for at, dtype in enumerate(self.dtypes)
@@ -60,10 +55,13 @@ class Columns:
         )
         self.numerals = Numerals.of([self.columns[at] for at in texts] or [pl.Series([""])])
 
-    def roles(self, request: Request) -> list[Role]:
+    def roles(self, request: Request, later: bool = False) -> list[Role]:
         chosen = self.chosen
         numeric = self.numerals.numeric()
-        roles = [chosen.get(at) or self._evident_role(at, numeric) for at in range(len(self.names))]
+        roles = [
+            chosen.get(at) or self._evident_role(at, numeric, later)
+            for at in range(len(self.names))
+        ]
         if Role.VARIABLE not in chosen.values() and not request.options.columns:
             return roles
         return [
@@ -71,7 +69,16 @@ class Columns:
             for at, role in enumerate(roles)
         ]
 
-    def _evident_role(self, at: int, numeric: Array) -> Role:
+    def confirm(self, roles: list[Role], request: Request) -> None:
+        """Refuse later rows in which a column that was set aside unasked is a variable."""
+        for name, was, now in zip(self.names, roles, self.roles(request, later=True), strict=True):
+            if was is not now and (now is Role.VARIABLE or (was is Role.EMPTY and now.carried)):
+                raise InputError(
+                    f"Column {quoted(name)} is {was.value} at first, but not after row "
+                    f"{self.places[0]}. Say what it is with --columns, --label or --exclude."
+                )
+
+    def _evident_role(self, at: int, numeric: Array, later: bool) -> Role:
         name = None if self.cells.names is None else self.header[at]
         dtype, first = self.dtypes[at], at == self.first or self.first < at < self.unnamed
         if self.empty[at]:
@@ -84,16 +91,18 @@ class Columns:
                 return Role.ID if named_id else Role.TEXT
             values = self.numerals.plain[index]
             fractional = self.numerals.irregular[index].any()
-            role = numeric_role(name, first, lambda: values)
+            role = numeric_role(name, first, later, lambda: values)
             return Role.VARIABLE if fractional and not (first and name == "") else role
         if dtype.is_numeric():
-            return numeric_role(name, first, lambda: self.columns[at].cast(pl.Float64).to_numpy())
+            return numeric_role(
+                name, first, later, lambda: self.columns[at].cast(pl.Float64).to_numpy()
+            )
         if dtype in (pl.Boolean, pl.Categorical, pl.Enum):
             return Role.TEXT
         return Role.DATE if dtype.is_temporal() else Role.OPAQUE
 
-    def numbers(self, variables: list[int], mark: str | None) -> tuple[Array, str]:
-        """These columns side by side, and the decimal mark that they were read with."""
+    def numbers(self, variables: list[int], mark: str | None) -> tuple[Array, str | None]:
+        """These columns side by side, and the decimal mark, once known."""
         single = all(self.dtypes[at] == pl.Float32 for at in variables)
         values = np.empty((len(self.places), len(variables)), SINGLE if single else DOUBLE, "F")
         typed = [(to, at) for to, at in enumerate(variables) if at not in self.text_index]
@@ -101,17 +110,17 @@ class Columns:
         spread(partial(self._copy, values), [typed[part] for part in parts])
         written = [to for to, at in enumerate(variables) if at in self.text_index]
         if not written:
-            return values, mark or "."
+            return values, mark
         texts = [variables[to] for to in written]
         indices = [self.text_index[at] for at in texts]
         mark = mark or self._mark(indices)
-        parsed, stray = self.numerals.values(indices, mark)
+        parsed, stray = self.numerals.values(indices, mark or ".")
         if stray.any():
             column, row = np.unravel_index(stray.argmax(), stray.shape)
             units = bool(row == 0 and stray[:, 0].all() and not self.cells.records)
             raise InputError(
                 f"{self._cell(indices[column], int(row))}, which is not a plain number such as "
-                f"1234{mark}5. Correct it, or set the column aside with --label or --exclude."
+                f"1234{mark or '.'}5. Correct it, or set the column aside by --label or --exclude."
                 + f" If that row is not data, pass --first-row {self.places[0] + 1}."
                 * units
             )
@@ -125,7 +134,7 @@ class Columns:
                 raise InputError(f"Column {quoted(self.names[at])} holds {dtype}, not numbers.")
             values[:, to] = (column if dtype.is_float() else column.cast(pl.Float64)).to_numpy()
 
-    def _mark(self, indices: list[int]) -> str:
+    def _mark(self, indices: list[int]) -> str | None:
         mark, doubtful = self.numerals.mark(indices, self.cells.doubt_points)
         if doubtful is not None:
             raise InputError(

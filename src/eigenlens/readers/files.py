@@ -5,9 +5,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
-from io import BufferedReader
 from pathlib import Path
-from typing import cast
 
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError, blaming
@@ -135,7 +133,9 @@ def _read(path: Path, request: Request) -> Source:
     if str(path) == STANDARD_STREAM:
         if sys.stdin is None:
             raise InputError("It is closed.")
-        return _call("text.read_text", raw_pieces(cast(BufferedReader, sys.stdin.buffer)), request)
+        # Python aborts if it exits while a thread waits on sys.stdin's own buffer.
+        stream = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
+        return _call("text.read_text", raw_pieces(stream), request)
     if path.is_dir():
         return _read_folder(path, request)
     if not path.exists():

@@ -96,8 +96,10 @@ class Numerals:
     def cell(self, column: int, row: int) -> str:
         return str(self.cells[int(column * self.plain.shape[1] + row)]).strip()
 
-    def mark(self, columns: list[int], doubt_points: bool) -> tuple[str, tuple[int, int] | None]:
-        """The decimal mark that reads most of these columns' cells.
+    def mark(
+        self, columns: list[int], doubt_points: bool
+    ) -> tuple[str | None, tuple[int, int] | None]:
+        """The decimal mark that reads most of these columns' cells, or None if a point will do.
 
         Where none decides it and the choice matters, also the column and row of a cell that
         shows so. Points are taken as decimal, unless `doubt_points` and whole numbers stand
@@ -105,7 +107,7 @@ class Numerals:
         """
         irregular = self.irregular[columns]
         if not (doubt_points or irregular.any()):
-            return ".", None
+            return None, None
         cells = self._of_columns(columns).str.strip_chars()
         point, comma = (_matches(cells, _WITH_MARK[mark]).reshape(irregular.shape) for mark in ".,")
         for_point, for_comma = (point & ~comma).sum(), (comma & ~point).sum()
@@ -116,9 +118,9 @@ class Numerals:
             dotted = _matches(cells, r"\.").reshape(irregular.shape) & point
             doubtful |= dotted & (point & ~dotted).any(axis=1, keepdims=True)
         if not doubtful.any():
-            return ".", None
+            return None, None
         column, row = np.argwhere(doubtful)[0]
-        return ".", (columns[column], int(row))
+        return None, (columns[column], int(row))
 
     def values(self, columns: list[int], mark: str) -> tuple[Array, Array]:
         """These columns' numbers, with NaN for gaps, and which cells are neither."""

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -19,6 +20,7 @@ from eigenlens.errors import InputError
 from eigenlens.readers.cells import COLUMN_OPTIONS, Cells
 from eigenlens.readers.options import Request
 from eigenlens.readers.tables import parts_of, table_source
+from eigenlens.readers.totals import LAST_ROWS, names_a_summary
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
@@ -29,8 +31,8 @@ def read_parquet(root: Path, files: list[Path], request: Request) -> Source:
     options.allow("Parquet", *COLUMN_OPTIONS, "last_row")
     with _damage_named():
         table = _Table(root.absolute(), [file.absolute() for file in files], options.last_row)
-        if request.holds(8 * len(table.schema) * table.count):
-            return table_source([table.cells(table.rows.collect(), 0, True)], request)
+        if request.holds(table.row_bytes * table.count):
+            return table_source([table.cells(table.rows.collect(), 0)], request)
         if not (options.triplets or options.transpose) and (source := _in_place(table, request)):
             return source
         return table_source(table.runs(), request)
@@ -62,9 +64,13 @@ class _Table:
         self.count = sum(self._lengths)
         if last_row is not None:
             self.rows, self.count = self.rows.head(last_row), min(self.count, last_row)
+        self.row_bytes = 8 * len(self.schema)
+        if loose := [at for at, dtype in enumerate(self.schema.dtypes()) if not dtype.is_numeric()]:
+            sample = self.rows.select(pl.nth(loose)).head(100).collect()
+            self.row_bytes += int(2 * sample.estimated_size()) // max(len(sample), 1)
 
     def pieces(self) -> Iterator[tuple[pl.LazyFrame, int]]:
-        step, left = max(1, memory.piece_bytes() // (16 * len(self.schema))), self.count
+        step, left = max(1, memory.piece_bytes() // (2 * self.row_bytes)), self.count
         empty = pl.LazyFrame(schema=self.schema)
         for scan, length in zip(self._scans, self._lengths, strict=True):
             for start in range(0, min(length, left), step):
@@ -77,10 +83,10 @@ class _Table:
     def runs(self) -> Iterator[Cells]:
         start = 0
         for piece, rows in self.pieces():
-            yield self.cells(piece.collect(), start, start + rows == self.count)
+            yield self.cells(piece.collect(), start)
             start += rows
 
-    def cells(self, frame: pl.DataFrame, start: int, last: bool) -> Cells:
+    def cells(self, frame: pl.DataFrame, start: int) -> Cells:
         names = frame.columns
         frame.columns = [str(at) for at in range(frame.width)]
         ids = frozenset(
@@ -89,16 +95,29 @@ class _Table:
             if names[at] in self.keys or (column.dtype == pl.String and _is_code(column))
         )
         stripped = [name.strip() for name in names]
-        return Cells(frame, stripped, start + 1, last=last, ids=ids, records=True)
+        return Cells(frame, stripped, start + 1, ids=ids, records=True)
 
 
 def _in_place(table: _Table, request: Request) -> Source | None:
-    """Pieces that are read from the files for each pass, unless a variable needs parsing."""
-    first = next(parts_of(table.runs(), request))
+    """Pieces that are read in place for each pass, unless all rows must be looked at first."""
+    first = next(parts_of(islice(table.runs(), 2), request))
     position = {name: at for at, name in enumerate(first.names)}
     variables, dtypes = [position[name] for name in first.variables or ()], table.schema.dtypes()
-    unsettled = any("(empty)" in note for note in first.notes)
+    labels = [pl.nth(position[name]).alias(name) for name in first.labels.columns]
+    unsettled = any("(empty)" in note for note in first.notes) or any(
+        column.dtype.is_float()
+        or (
+            column.dtype == pl.String
+            and column.name not in table.keys
+            and _is_code(column.alias("text"))
+        )
+        for column in first.labels
+    )
     if unsettled or not all(dtypes[at].is_numeric() for at in variables):
+        return None
+    if labels and names_a_summary(
+        table.rows.select(labels).slice(max(table.count - LAST_ROWS, 0)).collect()
+    ):
         return None
     pieces, lengths = zip(*table.pieces(), strict=True)
     dtype = first.values.dtype
@@ -107,7 +126,6 @@ def _in_place(table: _Table, request: Request) -> Source | None:
     stored = Stored(
         spans_of(lengths), loaders, width, dtype, table.count * width, portable=True, decoded=True
     )
-    labels = [pl.nth(position[name]).alias(name) for name in first.labels.columns]
     return Source(
         stored,
         first.variables,

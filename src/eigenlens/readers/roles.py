@@ -80,8 +80,11 @@ def is_id_name(name: str) -> bool:
     return _ID.fullmatch(name) is not None or _ROW_NAMES.fullmatch(folded(name)) is not None
 
 
-def numeric_role(name: str | None, first: bool, numbers: Callable[[], Array]) -> Role:
-    """The role of a column of numbers. `name` is None without a header, and may be blank."""
+def numeric_role(name: str | None, first: bool, later: bool, numbers: Callable[[], Array]) -> Role:
+    """The role of a column of numbers. `name` is None without a header, and may be blank.
+
+    `later` rows of a table go on from where the first ones left off.
+    """
     if not (first if name is None else _suggests_label(name)):
         return Role.VARIABLE
     if name == "" and first:
@@ -96,7 +99,7 @@ def numeric_role(name: str | None, first: bool, numbers: Callable[[], Array]) ->
         return Role.ID
     if name and _ROW_NAMES.fullmatch(folded(name)):
         return Role.ID if len(np.unique(values)) == len(values) else Role.VARIABLE
-    counts = len(values) > 3 and values[0] in (0, 1) and (np.diff(values) == 1).all()
+    counts = (later or (len(values) > 3 and values[0] in (0, 1))) and (np.diff(values) == 1).all()
     return Role.ID if counts else Role.VARIABLE
 
 

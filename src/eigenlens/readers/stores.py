@@ -1,5 +1,7 @@
 """HDF5 files and Zarr stores: plain arrays, and AnnData's matrices with their annotations."""
 
+from __future__ import annotations
+
 import json
 import math
 import posixpath
@@ -10,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +24,9 @@ from eigenlens.data.stored import Stored, sparse_spans
 from eigenlens.errors import InputError, TooLargeError
 from eigenlens.readers.options import Request
 from eigenlens.readers.shapes import ARRAY_OPTIONS, Sliced, array_source, checked_sparse
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _MOST_PIECES = 1_000_000
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, IndexError, RuntimeError, EOFError, zlib.error)
@@ -189,26 +194,38 @@ def _annotated(source: Source, root: Any, key: str) -> Source:
     if source.recording and source.recording[1] == 0:
         names, columns = columns["id"], {"id": names}
     rows, width = source.shape[0], source.shape[1]
-    labels = {name: texts for name, texts in columns.items() if texts and len(texts) == rows}
+    labels = {
+        name: texts for name, texts in columns.items() if texts is not None and len(texts) == rows
+    }
     aside = [f"Set aside: {', '.join(labels)}"] if labels else []
     return replace(
         source,
-        columns=distinct(map(str, names)) if names and len(names) == width else None,
+        columns=distinct(map(str, names)) if names is not None and len(names) == width else None,
         labels=pl.DataFrame(labels) if labels else None,
         notes=(f"Read as: AnnData's {key}", *source.notes, *aside),
     )
 
 
-def _texts(node: Any) -> list[str | None] | None:
+def _texts(node: Any) -> pl.Series | None:
     """A column of text or categories. None for any other."""
+    import polars as pl
+
     kind = node.attrs.get("encoding-type")
     if kind == "categorical":
-        words = _texts(node["categories"]) or list(map(str, _values(node["categories"])))
-        return [words[code] if code >= 0 else None for code in _values(node["codes"]).tolist()]
-    if kind == "nullable-string-array":
-        masked = zip(_texts(node["values"]) or (), _values(node["mask"]), strict=True)
-        return [None if gap else text for text, gap in masked]
+        words = _texts(node["categories"])
+        if words is None:
+            words = pl.Series(_values(node["categories"])).cast(pl.String)
+        codes = pl.Series(_values(node["codes"])).replace(-1, None)
+        return words.cast(pl.Categorical).gather(codes)
+    if kind == "nullable-string-array" and (texts := _texts(node["values"])) is not None:
+        return texts.set(pl.Series(_values(node["mask"])), None)
     if not hasattr(node, "shape") or node.dtype.kind not in "OSUT":
         return None
-    cells = np.asarray(_values(node)).tolist()
-    return [cell.decode() if isinstance(cell, bytes) else cell for cell in cells]
+    count, parts = node.shape[0], [pl.Series([], dtype=pl.String)]
+    memory.require(32 * count, "Its labels", "Raise --memory.")
+    for start in range(0, count, 2**16):
+        cells = np.asarray(_values(node, slice(start, min(start + 2**16, count)))).tolist()
+        parts.append(
+            pl.Series([c.decode() if isinstance(c, bytes) else c for c in cells], dtype=pl.String)
+        )
+    return pl.concat(parts)

@@ -9,7 +9,7 @@ import polars as pl
 
 from eigenlens import memory
 from eigenlens.arrays import SINGLE, Array, epsilon
-from eigenlens.data.names import distinct, listed, quoted
+from eigenlens.data.names import distinct, listed
 from eigenlens.data.profile import Places
 from eigenlens.data.source import Source
 from eigenlens.data.spill import Spill
@@ -21,6 +21,7 @@ from eigenlens.readers.cells import Cells, Part
 from eigenlens.readers.columns import Columns, whole_if_unchanged
 from eigenlens.readers.options import Request
 from eigenlens.readers.roles import Role
+from eigenlens.readers.totals import Totals
 
 
 def table_source(runs: Iterable[Cells], request: Request) -> Source:
@@ -39,27 +40,25 @@ def table_source(runs: Iterable[Cells], request: Request) -> Source:
 def parts_of(runs: Iterable[Cells], request: Request) -> Iterator[Part]:
     """The first run decides the columns' roles, and the first that can the decimal mark."""
     options = request.options
-    roles, mark, sums = None, options.decimal, None
+    roles, mark, totals = None, options.decimal, Totals()
     skipped, report = dict[str, str](), list[str]()
-    for cells in runs:
-        ends = cells.last and options.last_row is None
-        if not len(rows := _observations(cells, ends, skipped)):
-            continue
-        columns = Columns(cells, rows, request, roles)
+    for cells, rows, last in _filled(runs):
+        ends = last and options.last_row is None
+        rows = _observations(cells, rows, ends, skipped)
+        columns = Columns(cells, rows, request)
         if roles is None:
             roles = columns.roles(request)
             report = columns.report(roles)
+        else:
+            columns.confirm(roles, request)
         variables = _variables(columns, roles)
-        values, used = columns.numbers(variables, mark or cells.mark)
-        mark = mark or cells.mark or ("," if used == "," else None)
+        values, mark = columns.numbers(variables, mark or cells.mark)
         carried = [at for at, role in enumerate(roles) if role.carried]
         labels = pl.DataFrame([columns.label(at).alias(columns.names[at]) for at in carried])
         places = columns.places
-        if ends and not options.triplets and margins.totals(values, labels, places, sums):
+        if not options.triplets and totals.ends_in_total(values, labels, places, ends):
             skipped["totals"] = f"Skipped: the totals in row {places[-1]}"
             values, labels, places = values[:-1], labels.head(-1), places[:-1]
-        if not cells.last:
-            sums = np.nansum(values, axis=0) + (0 if sums is None else sums)
         named = None if cells.names is None else tuple(columns.names[at] for at in variables)
         notes = (*["Read with decimal commas"] * (mark == ","), *skipped.values(), *report)
         yield Part(
@@ -69,11 +68,23 @@ def parts_of(runs: Iterable[Cells], request: Request) -> Iterator[Part]:
         raise InputError("It has a header but no rows of data.")
 
 
-def _observations(cells: Cells, ends: bool, skipped: dict[str, str]) -> Array:
-    """The indices of the rows that hold data. What is passed over goes into `skipped`."""
-    rows = margins.filled_rows(cells.frame)
+def _filled(runs: Iterable[Cells]) -> Iterator[tuple[Cells, Array, bool]]:
+    """The runs that hold anything, each with those rows and whether it is the last."""
+    previous = None
+    for cells in runs:
+        rows = np.arange(len(cells.frame)) if cells.records else margins.filled_rows(cells.frame)
+        if len(rows):
+            if previous is not None:
+                yield (*previous, False)
+            previous = cells, rows
+    if previous is not None:
+        yield (*previous, True)
+
+
+def _observations(cells: Cells, rows: Array, ends: bool, skipped: dict[str, str]) -> Array:
+    """The filled rows that hold data. What is passed over goes into `skipped`."""
     if cells.records:
-        return np.arange(len(cells.frame))
+        return rows
     if ends and (count := margins.footnotes(cells.frame, rows)):
         skipped["notes"] = f"Skipped: the footnotes from row {rows[-count] + cells.first_row} on"
         rows = rows[:-count]
@@ -84,12 +95,6 @@ def _observations(cells: Cells, ends: bool, skipped: dict[str, str]) -> Array:
 
 
 def _variables(columns: Columns, roles: list[Role]) -> list[int]:
-    for name, role, empty in zip(columns.names, roles, columns.empty, strict=True):
-        if role is Role.EMPTY and not empty:
-            raise InputError(
-                f"Column {quoted(name)} is empty at first but not after row {columns.places[0]}. "
-                "Say what it is with --columns, --label or --exclude."
-            )
     if Role.VARIABLE not in roles:
         raise InputError(
             f"No column of numbers is left to analyse among {listed(columns.names)}. Check "

@@ -53,7 +53,7 @@ def _cells(pieces: Iterator[bytes], request: Request, notes: list[str]) -> Itera
         height = None if options.last_row is None else options.last_row - before - skip
         frame, mark = parser.parse(data, before, skip, height)
         last = last or len(frame) == height
-        yield Cells(frame, names, before + skip + 1, parser.doubts_points, last=last, mark=mark)
+        yield Cells(frame, names, before + skip + 1, parser.doubts_points, mark=mark)
         if last:
             return
         before, skip = before + skip + len(frame), 0

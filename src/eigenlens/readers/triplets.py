@@ -19,21 +19,30 @@ from eigenlens.readers.options import Request
 from eigenlens.readers.roles import selected
 
 _BYTES_AN_ENTRY = 48
+# What the table of ids may take beyond its present size, as it grows and becomes the labels.
+_BYTES_AN_ID = 100
 
 
 class _Codes:
     """Numbers for ids, in the order of their first appearance."""
 
     def __init__(self, known: tuple[str, ...] | None = None) -> None:
-        self.ids, self._closed = pl.Series("id", known or [], pl.String), known is not None
+        self.codes = {name: code for code, name in enumerate(known or ())}
+        self._closed = known is not None
 
     def of(self, ids: pl.Series) -> Array:
         """-1 for an id that a fixed list lacks."""
-        if not self._closed:
-            fresh = ids.unique(maintain_order=True)
-            self.ids = pl.concat([self.ids, fresh.filter(~fresh.is_in(self.ids.implode()))])
-        codes = pl.int_range(len(self.ids), dtype=pl.Int32, eager=True)
-        return ids.replace_strict(self.ids, codes, default=-1, return_dtype=pl.Int32).to_numpy()
+        seen, codes = ids.unique(maintain_order=True), self.codes
+        memory.require(_BYTES_AN_ID * len(codes), "Keeping its ids", "Raise --memory.")
+        found = [
+            codes.get(i, -1) if self._closed else codes.setdefault(i, len(codes))
+            for i in seen.to_list()
+        ]
+        return ids.replace_strict(seen, pl.Series(found, dtype=pl.Int32)).to_numpy()
+
+    @property
+    def ids(self) -> list[str]:
+        return list(self.codes)
 
 
 def triplet_source(parts: Iterator[Part], request: Request) -> Source:
@@ -56,7 +65,7 @@ def triplet_source(parts: Iterator[Part], request: Request) -> Source:
         batch = [users.of(ids[0]), items.of(ids[1]), values]
         if not (known := batch[1] >= 0).all():
             unknown, batch = unknown + int((~known).sum()), [array[known] for array in batch]
-        counts = np.pad(counts, (0, len(users.ids) - len(counts)))
+        counts = np.pad(counts, (0, len(users.codes) - len(counts)))
         counts += np.bincount(batch[0], minlength=len(counts))
         total += len(batch[0])
         if spill is None and not memory.holds(_BYTES_AN_ENTRY * total):
@@ -70,7 +79,7 @@ def triplet_source(parts: Iterator[Part], request: Request) -> Source:
             f"{quoted(items.ids[column])}. Keep one of them, or add them up."
         )
 
-    entries, width = ((a, b, c) for a, b, c in (load() for load in batches)), len(items.ids)
+    entries, width = ((a, b, c) for a, b, c in (load() for load in batches)), len(items.codes)
     if spill:
         matrix = regrouped(entries, counts, width, DOUBLE, refuse)
     else:
@@ -78,6 +87,6 @@ def triplet_source(parts: Iterator[Part], request: Request) -> Source:
         matrix = assembled(rows, columns, values, slice(0, len(counts)), width, refuse)
     found = [f"Read as: {total:,} values of {value}, by {user} and {item}; all others count as 0"]
     found += [f"Left out: {unknown:,} values for items that the model lacks"] * bool(unknown)
-    labels = pl.DataFrame([whole_if_unchanged(users.ids).alias(user)])
+    labels = pl.DataFrame([whole_if_unchanged(pl.Series(users.ids)).alias(user)])
     kept = [note for note in notes if not note.startswith("Set aside")]
     return Source(matrix, tuple(items.ids), labels, notes=(*kept, *found))

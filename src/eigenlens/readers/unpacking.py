@@ -74,7 +74,7 @@ def line_runs(pieces: Iterator[bytes], top: int) -> Iterator[tuple[bytes, bool]]
     their memory, which is faster than touching fresh pages for the whole text.
     """
     held, size = [next(pieces).removeprefix(codecs.BOM_UTF8)], 0
-    room, lines = memory.held_bytes() // 2, top + _FIRST_LINES
+    room, lines = memory.held_bytes() // 16, top + _FIRST_LINES
     ahead = next(pieces, b"")
     # Each run has a cost for each column, so those of a wide table are made longer.
     wanted = min(_RUN_LINES * len(sample := held[0][: 2**20]) // (_line_count(sample) + 1), room)
@@ -95,9 +95,14 @@ def _row_end(held: list[bytes], lines: int) -> int:
     end = (held[-1].rfind(b"\n") + 1) or (held[-1].rfind(b"\r", 0, -1) + 1)
     if lines and sum(map(_line_count, held)) <= lines:
         return 0
-    quotes = sum(piece.count(b'"') for piece in held if b'"' in piece) - held[-1].count(b'"', end)
+    tail = held[-1]
+    quotes = sum(piece.count(b'"') for piece in held if b'"' in piece) - tail.count(b'"', end)
     # An odd count of quotes means a cell that runs on, or else, if it lasts, a stray quote.
-    return end if quotes % 2 == 0 or len(held) > 4 else 0
+    cut = end
+    while quotes % 2 and (opening := tail.rfind(b'"', 0, cut)) >= 0:
+        earlier = tail.rfind(b"\n", 0, opening) + 1
+        quotes, cut = quotes - tail.count(b'"', earlier, cut), earlier
+    return cut if quotes % 2 == 0 and cut else end * (len(held) > 4)
 
 
 def _line_count(text: bytes) -> int:
