@@ -51,7 +51,8 @@ class Standardized:
     grain: Array
     """The length that the input's own rounding could give each column of X."""
     n_observed: int
-    """How many rows X has, even where `rows` are only a factor of it."""
+    observed_mean: Array
+    """X's own row count and mean, which set its rounding even where `rows` are a factor of it."""
 
     @classmethod
     def of(cls, rows: Rows, moments: Moments, scaling: Scaling) -> Standardized:
@@ -104,6 +105,7 @@ class Standardized:
             limit,
             grain,
             profile.n_rows,
+            mean,
         )
 
     @property
@@ -152,7 +154,9 @@ class Standardized:
         profile, moments = self.rows.profile, self.moments
         grain = self.grain * self.factors
         unit = np.minimum(profile.resolution, epsilon(SINGLE))  # Nobody computes in float16.
-        computed = np.hypot(2 * moments.weight**0.5 * moments.mean, 5 * np.sqrt(moments.squares))
+        computed = np.hypot(
+            2 * moments.weight**0.5 * self.observed_mean, 5 * np.sqrt(moments.squares)
+        )
         typical = np.hypot(self._storage_factor * grain, unit * computed * self.factors)
         rounding: Array = np.minimum(typical**2 @ axes**2, (grain @ np.abs(axes)) ** 2)
         return rounding
