@@ -34,7 +34,7 @@ class Places:
         return f"row {first + index - self.starts[run]}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Never changed, but freezing its many fields would slow small fits.
 class Profile:
     """The shape, storage and column names of some rows."""
 

@@ -26,7 +26,7 @@ class Scaling:
     ddof: float = 1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Never changed, but freezing its many fields would slow small fits.
 class Standardized:
     """The matrix `A = diag(√w) (X - mean) diag(factors)`, which is never formed.
 

@@ -13,7 +13,7 @@ from eigenlens.methods.pca import Fit
 from eigenlens.methods.subspace import Subspace
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Never changed, but freezing its many fields would slow small fits.
 class Model:
     """The state that an estimator, the command line and the model file hand to each other."""
 
