@@ -99,8 +99,10 @@ class Residuals:
     close: Array
     """See `Block.distances`."""
 
+    def __post_init__(self) -> None:
+        self.axes = np.ascontiguousarray(self.axes, DOUBLE)
+
     def of_block(self, block: Block) -> tuple[Array, Array]:
         scores = self.projection.of_block(block)
-        axes = np.ascontiguousarray(self.axes, DOUBLE)
         with np.errstate(all="ignore"):
-            return scores, block.distances(self.centre, self.factors, axes, scores, self.close)
+            return scores, block.distances(self.centre, self.factors, self.axes, scores, self.close)

@@ -17,7 +17,7 @@ import scipy.sparse as sp
 from eigenlens.arrays import DOUBLE, Array, DType
 from eigenlens.data.block import Block
 from eigenlens.data.profile import Profile
-from eigenlens.data.rows import Meter, Rows, block_of, result_array
+from eigenlens.data.rows import Maps, Rows, block_of, mapped, result_array
 from eigenlens.data.stored import Stored, spans_of
 from eigenlens.errors import InputError
 
@@ -33,19 +33,13 @@ UNKNOWN = 2**40
 class DaskRows(Rows):
     """Every pass runs one task on each partition and adds the results in a fixed tree."""
 
-    def __init__(
-        self,
-        parts: list[Any],
-        lengths: Sequence[float],
-        profile: Profile,
-        weights: Array | None = None,
-    ) -> None:
+    def __init__(self, parts: list[Any], lengths: Sequence[float], profile: Profile) -> None:
         """`parts` are delayed matrices, and `lengths` their row counts, or NaN."""
-        self.meter = Meter()
         delay = _PASS + _TASK * len(parts)
-        self.profile = replace(profile, on_disk=True, transposable=False, pass_seconds=delay)
-        self._parts, self._lengths, self._weights = parts, lengths, weights
-        self._maps: tuple[Callable[[Block], Block], ...] = ()
+        super().__init__(
+            replace(profile, on_disk=True, transposable=False, pass_seconds=delay), None
+        )
+        self._parts, self._lengths = parts, lengths
 
     @classmethod
     def of_collection(cls, data: Any, columns: Sequence[str] | None) -> DaskRows:
@@ -59,9 +53,8 @@ class DaskRows(Rows):
             meta, names, resolutions = frame_values(data._meta, columns)
             data = data if names is None or columns is None else data[list(names)]
             width, lengths = meta.shape[1], [math.nan] * data.npartitions
-            dtype = (
-                meta.dtype if meta.dtype.kind == "f" else DOUBLE
-            )  # Integers may have turned to NaN.
+            # Partitions that the metadata calls integers may hold fractions or NaN.
+            dtype = meta.dtype if meta.dtype.kind == "f" else DOUBLE
             parts = [dask.delayed(_frame_matrix)(part, dtype) for part in data.to_delayed()]
         else:
             if data.ndim != 2 or data.dtype.kind not in "fiub":
@@ -97,16 +90,11 @@ class DaskRows(Rows):
                 *dask.compute(*map(dask.delayed(_measure), self._parts)), strict=True
             )
             profile = replace(profile, n_rows=sum(lengths), entries=sum(sizes), sparse=any(kinds))
-        rows = copy.copy(self)
-        rows.profile = profile
-        rows._parts = [part for part, length in zip(self._parts, lengths, strict=True) if length]
-        rows._lengths = [length for length in lengths if length]
-        return rows
+        parts = [part for part, length in zip(self._parts, lengths, strict=True) if length]
+        return self._with(profile=profile, _parts=parts, _lengths=[n for n in lengths if n])
 
     def weighted(self, weights: Array) -> DaskRows:
-        rows = copy.copy(self)
-        rows.profile, rows._weights = replace(self.profile, weighted=True), weights
-        return rows
+        return self._with(profile=replace(self.profile, weighted=True), _weights=weights)
 
     def _tasks(self, function: Callable[[Block], Any]) -> list[Any]:
         """The function goes into the graph once, however many partitions share it."""
@@ -123,11 +111,6 @@ class DaskRows(Rows):
 
     def blocks(self) -> Iterator[Block]:
         return (task.compute() for task in self._tasks(lambda block: block))
-
-    def map(self, function: Callable[[Block], Block]) -> Rows:
-        rows = copy.copy(self)
-        rows._maps = (*self._maps, function)
-        return rows
 
     def sum(
         self,
@@ -172,9 +155,6 @@ class DaskRows(Rows):
     def transposed(self, weights: Array | None) -> Rows:
         raise InputError('The Gram route would move the whole matrix. Leave the solver at "auto".')
 
-    def weights(self) -> Array | None:
-        return self._weights
-
 
 def _opaque(value: Any) -> Any:
     return dask.delayed(_Box(value), traverse=False)
@@ -215,7 +195,7 @@ def _measure(matrix: Any) -> tuple[int, int, bool]:
 
 def _on_block(
     function: Callable[[Block], T],
-    maps: Sequence[Callable[[Block], Block]],
+    maps: Maps,
     matrix: Any,
     weights: _Box | None,
     start: int,
@@ -223,7 +203,7 @@ def _on_block(
     block = block_of(matrix, None, slice(start, start + matrix.shape[0]))
     block.weights = None if weights is None else weights.value
     with np.errstate(all="ignore"):  # NaN and overflow are found in the sums.
-        return function(reduce(lambda block, step: step(block), maps, block))
+        return function(mapped(block, maps))
 
 
 def _total(add: Callable[[T, T], T], first: T, *others: T) -> T:

@@ -5,7 +5,6 @@ Only what a solver needs travels: vectors to the device, and sums and products b
 
 from __future__ import annotations
 
-import copy
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -19,7 +18,7 @@ from eigenlens.arrays import DOUBLE, SINGLE, Array, DType
 from eigenlens.blas import threaded_blas
 from eigenlens.data.block import Block, Sums
 from eigenlens.data.profile import Profile
-from eigenlens.data.rows import Meter, Rows, result_array
+from eigenlens.data.rows import Rows, mapped, result_array
 from eigenlens.errors import InputError
 from eigenlens.parallel import checkpoint
 
@@ -172,16 +171,11 @@ class DeviceRows(Rows):
     """One block, since the array's own library does the threading."""
 
     def __init__(self, array: Any, profile: Profile, weights: Array | None = None) -> None:
-        self.profile, self.meter = profile, Meter()
-        self._source = self._block = DeviceBlock(array, weights, slice(0, profile.n_rows))
+        super().__init__(profile, weights)
+        self._source = DeviceBlock(array, weights, slice(0, profile.n_rows))
 
     def blocks(self) -> Iterator[Block]:
-        return iter([self._block])
-
-    def map(self, function: Callable[[Block], Block]) -> Rows:
-        rows = copy.copy(self)
-        rows._block = function(self._block)  # type: ignore[assignment]
-        return rows
+        yield mapped(self._source, self._maps)
 
     def sum(
         self,
@@ -191,7 +185,7 @@ class DeviceRows(Rows):
     ) -> T:
         self.meter.passes += 1
         with threaded_blas():
-            return function(self._block)
+            return function(mapped(self._source, self._maps))
 
     def stack(self, function: Callable[[Block, Array], None], width: int, dtype: DType) -> Array:
         out = result_array(self.profile.n_rows, width, dtype)
@@ -211,9 +205,6 @@ class DeviceRows(Rows):
         rows = DeviceRows(self._source.values.T, profile, weights)
         rows.meter = self.meter
         return rows
-
-    def weights(self) -> Array | None:
-        return self._source.weights
 
 
 def described(array: Any) -> tuple[Any, Profile]:

@@ -39,6 +39,18 @@ class Moments:
         return mean
 
     @property
+    def about_zero(self) -> Array:
+        """Each column's weighted sum of squares about 0."""
+        mean = self.mean
+        squares: Array = self.squares + self.weight * mean * mean
+        return squares
+
+    def step_to(self, other: Moments) -> Array:
+        """The other's mean less this one's, without rounding either."""
+        step: Array = (other.origin - self.origin) + (other.offset - self.offset)
+        return step
+
+    @property
     def survived_single(self) -> bool:
         """Whether a scatter multiplied in float32 has neither overflowed nor vanished."""
         if self.scatter is None:
@@ -70,7 +82,7 @@ class Moments:
             return other + self
         weight = self.weight + other.weight
         share = other.weight / (weight or 1.0)
-        step = (other.origin - self.origin) + (other.offset - self.offset)
+        step = self.step_to(other)
         between = self.weight * share * step * step
         scatter = None
         if self.scatter is not None and other.scatter is not None:

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from eigenlens.data.profile import Profile
 from eigenlens.parallel import even_spans, spread, threads_for
 
 T = TypeVar("T")
+Maps = tuple[Callable[[Block], Block], ...]
 
 # Fewer stored values than this are not worth a thread of their own.
 _THREAD_ENTRIES = 100_000
@@ -38,16 +39,24 @@ class Meter:
 class Rows(ABC):
     """A matrix that is read in blocks of weighted rows. No solver sees anything else of it."""
 
-    profile: Profile
-    meter: Meter
+    def __init__(self, profile: Profile, weights: Array | None) -> None:
+        self.profile, self.meter = profile, Meter()
+        self._weights = weights
+        self._maps: Maps = ()
 
     @abstractmethod
     def blocks(self) -> Iterator[Block]:
         """The blocks, in order."""
 
-    @abstractmethod
-    def map(self, function: Callable[[Block], Block]) -> Rows:
+    def map(self, function: Callable[[Block], Block]) -> Self:
         """Rows of the same shape, with `function` applied to each block when it is read."""
+        return self._with(_maps=(*self._maps, function))
+
+    def _with(self, **changes: Any) -> Self:
+        """A copy that shares the meter, and all else but `changes`."""
+        rows = object.__new__(type(self))
+        rows.__dict__ = self.__dict__ | changes
+        return rows
 
     @abstractmethod
     def sum(
@@ -78,21 +87,18 @@ class Rows(ABC):
     def transposed(self, weights: Array | None) -> Rows:
         """The columns of the unmapped matrix as rows, with `weights`."""
 
-    @abstractmethod
     def weights(self) -> Array | None:
         """Every row's weight, or None when all are 1."""
+        return self._weights
 
 
 class ResidentRows(Rows):
     """A NumPy array or a CSR or CSC matrix in this process, with a block for each thread."""
 
     def __init__(self, matrix: Any, profile: Profile, weights: Array | None = None) -> None:
-        self.profile = profile
-        self.meter = Meter()
+        super().__init__(profile, weights)
         self.matrix = matrix
-        self._weights = weights
         self._blocks = self._split()
-        self._maps: tuple[Callable[[Block], Block], ...] = ()
 
     def _split(self) -> list[Block]:
         matrix, weights, count = self.matrix, self._weights, self.profile.n_rows
@@ -110,25 +116,12 @@ class ResidentRows(Rows):
         spans = even_spans(count, parts)
         return [DenseBlock(matrix[span], _part(weights, span), span) for span in spans]
 
-    def _mapped(self, block: Block) -> Block:
-        for function in self._maps:
-            block = function(block)
-        return block
-
-    def _with(self, blocks: list[Block], maps: tuple[Callable[[Block], Block], ...]) -> Rows:
-        rows = object.__new__(ResidentRows)
-        rows.__dict__ = {**self.__dict__, "_blocks": blocks, "_maps": maps}
-        return rows
-
     def blocks(self) -> Iterator[Block]:
-        return map(self._mapped, self._blocks)
-
-    def map(self, function: Callable[[Block], Block]) -> Rows:
-        return self._with(self._blocks, (*self._maps, function))
+        return (mapped(block, self._maps) for block in self._blocks)
 
     def _each(self, function: Callable[[Block], T]) -> list[T]:
         self.meter.passes += 1
-        return spread(lambda block: function(self._mapped(block)), self._blocks)
+        return spread(lambda block: function(mapped(block, self._maps)), self._blocks)
 
     def sum(
         self,
@@ -148,15 +141,18 @@ class ResidentRows(Rows):
         return out
 
     def cached(self) -> Rows:
-        return self._with(self._each(lambda block: block), ())
+        return self._with(_blocks=self._each(lambda block: block), _maps=())
 
     def transposed(self, weights: Array | None) -> Rows:
         rows = ResidentRows(self.matrix.T, self.profile.transposed(weights is not None), weights)
         rows.meter = self.meter
         return rows
 
-    def weights(self) -> Array | None:
-        return self._weights
+
+def mapped(block: Block, maps: Maps) -> Block:
+    for function in maps:
+        block = function(block)
+    return block
 
 
 def block_of(matrix: Any, weights: Array | None, span: slice) -> Block:

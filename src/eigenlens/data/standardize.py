@@ -59,8 +59,7 @@ class Standardized:
         """Settle the scaling, and refuse data whose moments show that it cannot be used."""
         profile, weight = rows.profile, moments.weight
         with np.errstate(all="ignore"):
-            mean = moments.mean
-            about_zero = moments.squares + weight * mean * mean
+            mean, about_zero = moments.mean, moments.about_zero
             largest = about_zero.max()
         if not largest < LARGEST_SQUARES:
             raise_for_nonfinite(rows)
@@ -111,9 +110,7 @@ class Standardized:
     @property
     def squares(self) -> Array:
         """Each column's sum of squares, about the mean or about 0, before scaling."""
-        moments = self.moments
-        squares: Array = moments.squares + (not self.centred) * moments.weight * moments.mean**2
-        return squares
+        return self.moments.squares if self.centred else self.moments.about_zero
 
     @property
     def fits_single(self) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import operator
 from collections.abc import Callable, Iterator
 from functools import reduce
@@ -13,7 +12,7 @@ from eigenlens.arrays import Array, DType
 from eigenlens.blas import threaded_blas
 from eigenlens.data.block import Block
 from eigenlens.data.profile import Profile
-from eigenlens.data.rows import PARTIAL_SUMS_BYTES, Meter, Rows, block_of, result_array
+from eigenlens.data.rows import PARTIAL_SUMS_BYTES, Rows, block_of, mapped, result_array
 from eigenlens.data.stored import Stored, rows_of
 from eigenlens.parallel import checkpoint, even_spans, one_ahead, spread, threads_for
 
@@ -27,22 +26,16 @@ class StreamedRows(Rows):
     """Each thread loads and works through every n-th piece, so one reads while another computes."""
 
     def __init__(self, stored: Stored, profile: Profile, weights: Array | None = None) -> None:
-        self.profile, self.meter = profile, Meter()
-        self._stored, self._weights = stored, weights
-        self._maps: tuple[Callable[[Block], Block], ...] = ()
+        super().__init__(profile, weights)
+        self._stored = stored
 
     def _block(self, index: int) -> Block:
         checkpoint()
         block = block_of(self._stored.repeatable[index](), self._weights, self._stored.spans[index])
-        return reduce(lambda block, function: function(block), self._maps, block)
+        return mapped(block, self._maps)
 
     def blocks(self) -> Iterator[Block]:
         return one_ahead(map(self._block, range(len(self._stored.spans))))
-
-    def map(self, function: Callable[[Block], Block]) -> Rows:
-        rows = copy.copy(self)
-        rows._maps = (*self._maps, function)
-        return rows
 
     def sum(
         self,
@@ -76,15 +69,10 @@ class StreamedRows(Rows):
             count = block.values.shape[0]
             for start in range(0, count, step):
                 run = rows_of(block.values, slice(start, start + step))
-                spans = even_spans(
-                    run.shape[0], threads_for(min(run.shape[0], run.size // 2**17)) or 1
-                )
+                spans = even_spans(run.shape[0], threads_for(min(run.shape[0], run.size // 2**17)))
                 yield from spread(function, [block_of(rows_of(run, s), None, s) for s in spans])
 
     def transposed(self, weights: Array | None) -> Rows:
         rows = StreamedRows(self._stored.T, self.profile.transposed(weights is not None), weights)
         rows.meter = self.meter
         return rows
-
-    def weights(self) -> Array | None:
-        return self._weights

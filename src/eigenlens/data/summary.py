@@ -56,11 +56,13 @@ class Summary:
         moments = moments_of(
             rows, None if as_rows else SINGLE if profile.exact_in_single else DOUBLE
         )
-        if not _about_zero(moments).max() < LARGEST_SQUARES:
+        with np.errstate(all="ignore"):
+            about_zero = moments.about_zero
+        if not about_zero.max() < LARGEST_SQUARES:
             raise_for_nonfinite(rows)
         origin, offset, formed = moments.origin, moments.offset, moments.scatter
         if formed is not None:  # A constant column's products are noise, which no factor fits.
-            noise = np.maximum(64 * EPS * moments.summed, EPS**2 * _about_zero(moments))
+            noise = np.maximum(64 * EPS * moments.summed, EPS**2 * about_zero)
             constant = moments.squares <= noise
             formed[constant] = formed[:, constant] = 0
 
@@ -95,9 +97,9 @@ class Summary:
 
     def __add__(self, other: Summary) -> Summary:
         ours, theirs = self.moments, other.moments
-        step = (theirs.origin - ours.origin) + (theirs.offset - ours.offset)
+        step = ours.step_to(theirs)
         between = step * np.sqrt(ours.weight * theirs.weight / (ours.weight + theirs.weight))
-        sizes = _about_zero(ours), _about_zero(theirs)
+        sizes = ours.about_zero, theirs.about_zero
         if not (total := sizes[0] + sizes[1]).max() < LARGEST_SQUARES:
             raise InputError("The batches' squares add up to too much. Divide them by a constant.")
         share = np.divide(sizes[1], total, out=np.zeros(self.width), where=total > 0)
@@ -144,12 +146,6 @@ class Summary:
             formed=None if self.formed is None else self.formed[np.ix_(order, order)],
             formed_sums=self.formed_sums[order],
         )
-
-
-def _about_zero(moments: Moments) -> Array:
-    with np.errstate(all="ignore"):
-        squares: Array = moments.squares + moments.weight * moments.mean**2
-    return squares
 
 
 def _sum(first: Array | None, second: Array | None) -> Array | None:

@@ -148,7 +148,7 @@ class IncrementalPCA(PCA):
         with budget_of(X):
             if "_summary" in vars(self):
                 state = self._state()
-                if sample_weight is not None and _all_zero(sample_weight):
+                if _all_zero(sample_weight):
                     self._like_training(X)
                     return self
                 return self._advance(method.extended(state, self._like_training(X, sample_weight)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from eigenlens.arrays import Array
+from eigenlens.readers.roles import Role
 
 COLUMN_OPTIONS = ("columns", "label", "exclude", "transpose", "triplets", "decimal")
 TABLE_OPTIONS = (*COLUMN_OPTIONS, "header_row", "first_row", "last_row")
@@ -39,6 +40,7 @@ class Part:
     places: Array
     """Each one's row number."""
     names: tuple[str, ...]
+    roles: list[Role]
     """Of all the table's columns."""
     variables: tuple[str, ...] | None
     resolutions: Array | None

@@ -106,7 +106,7 @@ class Columns:
         single = all(self.dtypes[at] == pl.Float32 for at in variables)
         values = np.empty((len(self.places), len(variables)), SINGLE if single else DOUBLE, "F")
         typed = [(to, at) for to, at in enumerate(variables) if at not in self.text_index]
-        parts = even_spans(len(typed), threads_for(values.size // 2**20) or 1)
+        parts = even_spans(len(typed), threads_for(values.size // 2**20))
         spread(partial(self._copy, values), [typed[part] for part in parts])
         written = [to for to, at in enumerate(variables) if at in self.text_index]
         if not written:

@@ -137,7 +137,7 @@ def _detect(
                 f"with --header-row {header + 1}, or --header-row 0 if there is no header."
             )
     above = rows[header - 1] if header else []
-    if sum(map(bool, above)) > 1 and not above[0].startswith(("#", "%")):
+    if sum(map(bool, above)) > 1 and not _is_comment(above):
         raise InputError(
             f"Row {header} has {sum(map(bool, above))} names, too few to head the columns below "
             "it. Numbers that hold the separator need quotes. If that row is a title, pass "
@@ -146,15 +146,19 @@ def _detect(
     return None, header
 
 
+def _is_comment(row: Row) -> bool:
+    return row[0].startswith(("#", "%"))
+
+
 def _holds_data(row: Row, columns: Array) -> bool:
     """Whether a row above the first full one has a number or a spelt-out gap in its place."""
-    return not row[0].startswith(("#", "%")) and any(
+    return not _is_comment(row) and any(
         row[column] and not is_word(row[column]) for column in columns
     )
 
 
 def _is_full_header(row: Row, columns: Array) -> bool:
-    return not row[0].startswith(("#", "%")) and all(is_word(row[column]) for column in columns)
+    return not _is_comment(row) and all(is_word(row[column]) for column in columns)
 
 
 def _preamble(rows: list[list[str]], columns: Array, data: Array, end: int | None) -> int:

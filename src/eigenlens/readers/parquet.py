@@ -19,6 +19,7 @@ from eigenlens.data.stored import Stored, spans_of
 from eigenlens.errors import InputError
 from eigenlens.readers.cells import COLUMN_OPTIONS, Cells
 from eigenlens.readers.options import Request
+from eigenlens.readers.roles import Role
 from eigenlens.readers.tables import parts_of, table_source
 from eigenlens.readers.totals import LAST_ROWS, names_a_summary
 
@@ -73,10 +74,10 @@ class _Table:
         step, left = max(1, memory.piece_bytes() // (2 * self.row_bytes)), self.count
         empty = pl.LazyFrame(schema=self.schema)
         for scan, length in zip(self._scans, self._lengths, strict=True):
+            alike = scan.collect_schema() == self.schema
             for start in range(0, min(length, left), step):
                 rows = min(step, length - start, left - start)
                 piece = scan.slice(start, rows)
-                alike = scan.collect_schema() == self.schema
                 yield piece if alike else pl.concat([empty, piece], how="diagonal_relaxed"), rows
             left -= length
 
@@ -104,7 +105,7 @@ def _in_place(table: _Table, request: Request) -> Source | None:
     position = {name: at for at, name in enumerate(first.names)}
     variables, dtypes = [position[name] for name in first.variables or ()], table.schema.dtypes()
     labels = [pl.nth(position[name]).alias(name) for name in first.labels.columns]
-    unsettled = any("(empty)" in note for note in first.notes) or any(
+    unsettled = Role.EMPTY in first.roles or any(
         column.dtype.is_float()
         or (
             column.dtype == pl.String

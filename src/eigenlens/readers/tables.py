@@ -62,7 +62,14 @@ def parts_of(runs: Iterable[Cells], request: Request) -> Iterator[Part]:
         named = None if cells.names is None else tuple(columns.names[at] for at in variables)
         notes = (*["Read with decimal commas"] * (mark == ","), *skipped.values(), *report)
         yield Part(
-            values, labels, places, columns.names, named, columns.resolutions(variables), notes
+            values,
+            labels,
+            places,
+            columns.names,
+            roles,
+            named,
+            columns.resolutions(variables),
+            notes,
         )
     if roles is None:
         raise InputError("It has a header but no rows of data.")

@@ -73,7 +73,7 @@ def line_runs(pieces: Iterator[bytes], top: int) -> Iterator[tuple[bytes, bool]]
     The first reaches well past line `top`, and the last is never a short one. Small runs reuse
     their memory, which is faster than touching fresh pages for the whole text.
     """
-    held, size = [next(pieces).removeprefix(codecs.BOM_UTF8)], 0
+    held = [next(pieces).removeprefix(codecs.BOM_UTF8)]
     room, lines = memory.held_bytes() // 16, top + _FIRST_LINES
     ahead = next(pieces, b"")
     # Each run has a cost for each column, so those of a wide table are made longer.
@@ -86,8 +86,7 @@ def line_runs(pieces: Iterator[bytes], top: int) -> Iterator[tuple[bytes, bool]]
         memory.require(4 * size, "One run of its rows", "Check that it is a table.")
         held.append(ahead)
         ahead = later
-    held = [b"".join([*held, ahead])] if ahead or size else held
-    yield _newlines(held.pop()), True
+    yield _newlines(b"".join([*held, ahead])), True
 
 
 def _row_end(held: list[bytes], lines: int) -> int:
