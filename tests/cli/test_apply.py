@@ -159,10 +159,11 @@ def test_a_linked_member_of_a_folder_is_an_input(run):
     run("fit view --scores view/scores.csv")
 
 
-def test_scores_are_known_by_either_name(run, scores):
+@pytest.mark.parametrize("stem", ["pca", "incrementalpca"])
+def test_scores_are_known_by_either_name(run, scores, stem):
     model = el.load("m.npz")
     rebuilt = model.inverse_transform(scores)
-    pd.DataFrame(scores, columns=["pca0", "pca1"]).iloc[:, ::-1].to_csv("python.csv")
+    pd.DataFrame(scores, columns=[f"{stem}0", f"{stem}1"]).iloc[:, ::-1].to_csv("python.csv")
     assert run("reconstruct m.npz python.csv --from-scores -o out.npy --json")["n_samples"] == 12
     assert_allclose(np.load("out.npy"), rebuilt)
     assert_allclose(model.inverse_transform(pd.read_csv("fitted.csv").iloc[:, ::-1]), rebuilt)

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from eigenlens.errors import InputError
 
+_SCORE_STEMS = ("pca", "incrementalpca", "truncatedsvd")
+
 
 def folded(name: str) -> str:
     """A name without its letter case, spacing, Unicode form or a spreadsheet's leading quote."""
@@ -52,7 +54,7 @@ def score_names(count: int) -> list[str]:
 
 def score_columns(names: Sequence[str], count: int) -> list[str] | None:
     """Those of `names` that are the scores, in order, as the commands or an estimator name them."""
-    prefixed = ([f"{stem}{i}" for i in range(count)] for stem in ("pca", "truncatedsvd"))
+    prefixed = ([f"{stem}{i}" for i in range(count)] for stem in _SCORE_STEMS)
     for wanted in (score_names(count), *prefixed):
         found = [at for at in find(names, wanted) if at is not None]
         if len(found) == count:

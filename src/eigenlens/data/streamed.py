@@ -46,7 +46,12 @@ class StreamedRows(Rows):
         self.meter.passes += 1
         count = len(self._stored.spans)
         threads = threads_for(min(count, _MOST_THREADS))
-        if threads == 1 or size * threads > PARTIAL_SUMS_BYTES:
+        # Each thread holds its sum, a new term with its workspace, and the two added.
+        if (
+            threads == 1
+            or size * threads > PARTIAL_SUMS_BYTES
+            or not memory.fits(5 * size * threads)
+        ):
             with threaded_blas():
                 return reduce(add, map(function, self.blocks()))
 

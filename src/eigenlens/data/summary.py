@@ -18,7 +18,7 @@ from eigenlens.errors import InputError
 from eigenlens.linalg.direct import semidefinite_factor, triangular_factor
 
 # Up to this many multiplications, n x d x d, a QR factorisation costs nothing to speak of.
-_CHEAP = 1e7
+_CHEAP = 3e5
 _FEWEST_TO_FOLD = 256
 
 Trust = Callable[[Array], bool]
