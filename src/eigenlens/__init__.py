@@ -5,8 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from eigenlens.data.source import Source
-    from eigenlens.errors import AccuracyWarning, EigenlensError, InputError, TooLargeError
+    from eigenlens.errors import (
+        AccuracyWarning,
+        EigenlensError,
+        InputError,
+        KernelWarning,
+        TooLargeError,
+    )
     from eigenlens.estimators.incremental_pca import IncrementalPCA
+    from eigenlens.estimators.kernel_pca import KernelPCA
     from eigenlens.estimators.pca import PCA
     from eigenlens.estimators.storage import load, save
     from eigenlens.estimators.truncated_svd import TruncatedSVD
@@ -20,6 +27,8 @@ __all__ = [
     "EigenlensError",
     "IncrementalPCA",
     "InputError",
+    "KernelPCA",
+    "KernelWarning",
     "Source",
     "TooLargeError",
     "TruncatedSVD",
@@ -31,6 +40,7 @@ __all__ = [
 # Names load on first use: scikit-learn takes longer to import than most commands take to run.
 _HOMES = {
     "IncrementalPCA": "estimators.incremental_pca",
+    "KernelPCA": "estimators.kernel_pca",
     "PCA": "estimators.pca",
     "TruncatedSVD": "estimators.truncated_svd",
     "Certificate": "linalg.certificate",

@@ -24,6 +24,10 @@ class AccuracyWarning(UserWarning):
     """No route that fits in memory met the tolerance; the certificate says how far off it is."""
 
 
+class KernelWarning(UserWarning):
+    """The kernel matrix is nearly the identity or nearly constant, so its components say little."""
+
+
 @contextmanager
 def blaming(file: object) -> Iterator[None]:
     """Begin the message of any error of ours with the file that it concerns."""

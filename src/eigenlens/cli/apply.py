@@ -16,14 +16,14 @@ from eigenlens.cli.arguments import DETECT, Json, Output, Reading, Scheduler, St
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import Result, write_result
 from eigenlens.cli.workplace import Workplace, workplace
-from eigenlens.data.affine import Affine
 from eigenlens.data.block import Block
 from eigenlens.data.names import score_columns, score_names
+from eigenlens.data.rowmap import RowMap
 from eigenlens.data.rows import block_of
 from eigenlens.data.source import Source
 from eigenlens.data.streamed import StreamedRows
 from eigenlens.errors import InputError, blaming
-from eigenlens.methods.model import Model
+from eigenlens.methods.model import Fitted
 from eigenlens.modelfile import Saved, read_model
 from eigenlens.readers.files import title
 from eigenlens.readers.options import Options, Request
@@ -63,8 +63,8 @@ def transform(
 
 
 def scores_of(source: Source, rows: StreamedRows | DaskRows, saved: Saved) -> Result:
-    projection = saved.model.subspace.projection(rows.profile, saved.whiten)
-    names = score_names(len(saved.model.components))
+    projection = saved.model.projection(rows.profile, saved.whiten)
+    names = score_names(saved.model.shape[0])
     return Result("scores", source, rows, projection.of_block, names)
 
 
@@ -97,37 +97,37 @@ def reconstruct(
     outputs.check_outputs([model, data], output, as_json)
     with workplace(reading, scheduler) as place:
         saved = read_model(model)
-        fitted, subspace = saved.model, saved.model.subspace
+        fitted = saved.model
         source = (_scores if from_scores else observations)(place, data, reading, fitted)
         rows = place.pieces(source)
-        back = subspace.reconstruction(rows.profile, saved.whiten)
+        back = fitted.reconstruction(rows.profile, saved.whiten)
         function: Callable[[Block], Array] = back.of_block
         item_shape, recording = fitted.item_shape, None
         if not from_scores:
-            function = partial(_denoised, subspace.projection(rows.profile, saved.whiten), back)
+            function = partial(_denoised, fitted.projection(rows.profile, saved.whiten), back)
             item_shape, recording = source.item_shape, source.recording
         names = terminal.variable_names(fitted)
         result = Result("rebuilt rows", source, rows, function, names, item_shape, recording)
         _deliver(data, result, output, as_json)
 
 
-def _denoised(projection: Affine, back: Affine, block: Block) -> Array:
+def _denoised(projection: RowMap, back: RowMap, block: Block) -> Array:
     return back.of_block(block_of(projection.of_block(block), None, block.span))
 
 
-def observations(place: Workplace, data: Path, reading: Options, model: Model) -> Source:
+def observations(place: Workplace, data: Path, reading: Options, model: Fitted) -> Source:
     """The rows of a file, with the model's variables in the model's order."""
     source = place.read(data, Request(reading, model.columns, model.labels))
     with blaming(title(data)):
         ours, theirs = model.item_shape, source.item_shape
         if ours and theirs and [n for n in ours if n > 1] != [n for n in theirs if n > 1]:
             raise InputError(f"Its items have shape {theirs}, and the model's have {ours}.")
-        return _matched(source, model.columns, model.components.shape[1])
+        return _matched(source, model.columns, model.shape[1])
 
 
-def _scores(place: Workplace, data: Path, reading: Options, model: Model) -> Source:
+def _scores(place: Workplace, data: Path, reading: Options, model: Fitted) -> Source:
     source = place.read(data, Request(reading, labels=model.labels))
-    count, given = len(model.components), source.columns
+    count, given = model.shape[0], source.columns
     numbered = given is None or all(map(str.isdecimal, given))
     names = None if numbered else score_columns(given or (), count) or score_names(count)
     with blaming(title(data)):

@@ -3,18 +3,20 @@
 import json
 import sys
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal, cast
 
 import cyclopts
 import numpy as np
 
-from eigenlens.cli import outputs, terminal
+from eigenlens.cli import outputs
 from eigenlens.cli.apply import observations, scores_of
 from eigenlens.cli.arguments import DETECT, Json, Reading, Scheduler, Stream
+from eigenlens.cli.kernel import DEFAULT_COUNT, NO_KERNEL, Kernels, kernel_model
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import Result, write_result
+from eigenlens.cli.summary import record, summary
 from eigenlens.cli.workplace import workplace
 from eigenlens.data.containers import as_rows
 from eigenlens.data.profile import Profile
@@ -24,6 +26,7 @@ from eigenlens.data.standardize import Scaling
 from eigenlens.data.streamed import StreamedRows
 from eigenlens.errors import InputError, blaming
 from eigenlens.methods.incremental import Incremental
+from eigenlens.methods.kernel.model import KernelModel
 from eigenlens.methods.model import Model
 from eigenlens.methods.pca import fit_pca
 from eigenlens.methods.settings import Keep, Settings
@@ -40,12 +43,13 @@ def fit(
     *,
     components: Annotated[str | None, cyclopts.Parameter(name=["--components", "-k"])] = None,
     scale: Annotated[bool | None, cyclopts.Parameter(negative="--no-scale")] = None,
-    method: Literal["pca", "incremental"] = "pca",
+    method: Literal["pca", "incremental", "kernel"] = "pca",
     resume: Path | None = None,
     model: Path | None = None,
     scores: Stream | None = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
+    kernels: Kernels = NO_KERNEL,
     reading: Reading = DETECT,
 ) -> None:
     """Find the principal components of a file, and explain them.
@@ -56,11 +60,12 @@ def fit(
         A table, an array, a sparse matrix, or a folder or zip of images; - for standard input.
     components
         How many to keep: a count, a share of variance between 0 and 1, "mle" or "all". The
-        default is 0.95.
+        default is 0.95, and 10 for a kernel.
     scale
         Standardise the columns. By default a table is standardised and other data is not.
     method
-        "incremental" gives the same result, in a model that can be continued.
+        "incremental" gives the same result, in a model that can be continued. "kernel"
+        finds curved structure.
     resume
         Add the data to the rows that this incremental model has seen.
     model
@@ -70,7 +75,10 @@ def fit(
     as_json
         Print one JSON object instead of the summary.
     """
-    count = _count(components or "0.95")
+    count = _count(components or (DEFAULT_COUNT if method == "kernel" else "0.95"))
+    of_kernel = kernels.parameters(method, count)
+    if resume and method == "kernel":
+        raise InputError("--resume continues an incremental model, and takes no other --method.")
     outputs.check_outputs([data, *([resume] if resume else [])], scores, as_json, model)
     with workplace(reading, scheduler) as place:
         earlier = None if resume is None else _resumable(resume)
@@ -80,7 +88,7 @@ def fit(
         else:
             source = observations(place, data, reading, earlier.model)
             parameters = dict(earlier.parameters) | ({"n_components": count} if components else {})
-        parameters |= {} if scale is None else {"scale": scale}
+        parameters |= of_kernel | ({} if scale is None else {"scale": scale})
         with blaming(title(data)), working(_step(parameters.get("n_components"))):
             rows = as_rows(source) if scheduler is None else place.pieces(source)
             saved = _fitted(source, rows, parameters, method, earlier)
@@ -89,12 +97,12 @@ def fit(
                 pieces = place.pieces(source) if isinstance(rows, ResidentRows) else rows
                 result = scores_of(source, cast(StreamedRows, pieces), saved)
         wrote = _write(saved, model, result, scores)
-    fitted = saved.model
+    fitted = cast(Model | KernelModel, saved.model)
     if as_json:
-        print(json.dumps(_record(source, fitted), default=np.ndarray.tolist))
+        print(json.dumps(record(source, fitted), default=np.ndarray.tolist))
     else:
-        summary = _summary(data, source, fitted, parameters.get("n_components"), wrote)
-        print(summary, file=sys.stderr if outputs.is_stream(scores) else sys.stdout)
+        text = summary(data, source, fitted, parameters.get("n_components"), wrote)
+        print(text, file=sys.stderr if outputs.is_stream(scores) else sys.stdout)
 
 
 def _resumable(path: Path) -> Saved:
@@ -114,10 +122,14 @@ def _fitted(
     )
     incremental = Incremental(count, scaling)
     if earlier is not None:
-        summary, before = incremental.extended(earlier.summary, rows), earlier.model
-        model = incremental.solve(summary, before.columns)
+        extended, before = incremental.extended(earlier.summary, rows), earlier.model
+        model = incremental.solve(extended, before.columns)
         model = replace(model, labels=before.labels, item_shape=before.item_shape)
-        return Saved("IncrementalPCA", parameters, model, summary)
+        return Saved("IncrementalPCA", parameters, model, extended)
+    if rows.profile.n_rows < 2:
+        raise InputError("It has only one row of data, and a variance takes at least two.")
+    if method == "kernel":
+        return Saved("KernelPCA", parameters, kernel_model(rows, parameters).describing(source))
     keep = _keep(count, rows.profile)
     if method == "incremental":
         model, state = incremental.fit(rows)
@@ -172,54 +184,9 @@ def _step(count: Count) -> str:
 
 def _keep(count: Count, profile: Profile) -> Keep:
     rows, columns = profile.n_rows, profile.n_columns
-    if rows < 2:
-        raise InputError("It has only one row of data, and a variance takes at least two.")
     if isinstance(count, int) and count > min(rows, columns):
         raise InputError(
             f"-k {count} is more than {rows:,} rows of {columns:,} variables can give. "
             f"Ask for at most {min(rows, columns):,}."
         )
     return Keep.of(count, profile)
-
-
-def _record(source: Source, model: Model) -> dict[str, object]:
-    return {
-        "n_samples": model.n_samples,
-        "n_features": model.components.shape[1],
-        "n_components": len(model.components),
-        "columns": terminal.variable_names(model),
-        "set_aside": model.labels,
-        "item_shape": model.item_shape,
-        "notes": source.notes,
-        "scaled": model.scale is not None,
-        "mean": model.mean,
-        "scale": model.scale,
-        "explained_variance": model.explained_variance,
-        "explained_variance_ratio": model.explained_variance_ratio,
-        "components": model.components,
-        "certificate": asdict(model.certificate),
-    }
-
-
-def _summary(path: Path, source: Source, model: Model, count: Count, wrote: list[str]) -> str:
-    scaling = (
-        "Columns were centred but not standardised (--scale standardises them)."
-        if model.scale is None
-        else "Columns were standardised (--no-scale keeps their units)."
-    )
-    earlier = [f"With the earlier rows: {model.n_samples:,}"] * (model.n_samples > len(source))
-    kept = len(model.components)
-    share = f"{model.explained_variance_ratio.sum():.1%} of the variance"
-    reason = (
-        f", the fewest to pass {100 * count:g}% (-k changes this)"
-        if isinstance(count, float) and model.explained_variance.any()
-        else ""
-    )
-    paragraphs = [
-        [*terminal.what_was_read(path, source), *earlier, scaling],
-        [f"{kept:,} component{' holds' if kept == 1 else 's hold'} {share}{reason}."],
-        terminal.variance_table(model),
-        terminal.leading_variables(model),
-        [f"Certificate: {model.certificate}", *wrote],
-    ]
-    return "\n\n".join(map(terminal.paragraph, paragraphs))

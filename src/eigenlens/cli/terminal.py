@@ -7,7 +7,7 @@ import numpy as np
 
 from eigenlens.arrays import Array
 from eigenlens.data.source import Source
-from eigenlens.methods.model import Model
+from eigenlens.methods.model import Fitted
 from eigenlens.readers.files import title
 
 _MOST_COMPONENTS, _MOST_VARIABLES, _LONGEST_NAME = 20, 4, 28
@@ -30,20 +30,20 @@ def what_was_read(path: Path, source: Source) -> list[str]:
     return [f"{title(path)}: {size}", *source.notes]
 
 
-def variance_table(model: Model) -> list[str]:
+def variance_table(model: Fitted) -> list[str]:
     """Each component's variance, its share of the total, and the share so far."""
-    shares = model.explained_variance_ratio
-    rows = zip(model.explained_variance, shares, shares.cumsum(), strict=True)
+    variances, shares = model.variances()
+    rows = zip(variances, shares, shares.cumsum(), strict=True)
     lines = ["PC{:<7}{:>14.6g}{:>9.2%}{:>12.2%}".format(i, *row) for i, row in enumerate(rows, 1)]
     if len(lines) > _MOST_COMPONENTS + 2:
         lines[_MOST_COMPONENTS:-1] = ["... (--json lists them all)"]
     return [f"{'Component':<9}{'Variance':>14}{'Share':>9}{'Cumulative':>12}", *lines]
 
 
-def leading_variables(model: Model) -> list[str]:
+def leading_variables(model: Fitted, weights: Array, meaning: str) -> list[str]:
     """For each component, the variables with at least half the weight of the heaviest."""
-    lines = ["Leading variables (weight in the component)"]
-    for number, axis in enumerate(model.components[:_MOST_COMPONENTS], 1):
+    lines = [f"Leading variables ({meaning})"]
+    for number, axis in enumerate(weights[:_MOST_COMPONENTS], 1):
         sizes: Array = np.abs(axis)
         heavy = np.flatnonzero(sizes >= sizes.max() / 2)
         order = heavy[np.argsort(-sizes[heavy], kind="stable")[:_MOST_VARIABLES]]
@@ -53,11 +53,11 @@ def leading_variables(model: Model) -> list[str]:
     return lines
 
 
-def variable_names(model: Model) -> list[str]:
-    return list(model.columns or (f"x{index}" for index in range(model.components.shape[1])))
+def variable_names(model: Fitted) -> list[str]:
+    return list(model.columns or (f"x{index}" for index in range(model.shape[1])))
 
 
-def _name(model: Model, index: int) -> str:
+def _name(model: Fitted, index: int) -> str:
     if model.item_shape is not None:
         return str([int(at) for at in np.unravel_index(index, model.item_shape)])
     name = f"x{index}" if model.columns is None else model.columns[index]

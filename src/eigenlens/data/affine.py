@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, SINGLE, Array, DType, result_dtype
 from eigenlens.data.block import Block
-from eigenlens.data.faults import raise_for_nonfinite
 from eigenlens.data.profile import Profile
-from eigenlens.data.rows import Rows
+from eigenlens.data.rowmap import RowMap
 
 # The centre is subtracted after multiplying while it is within this many times a result's spread.
 _LATE_CENTRING = {SINGLE: 4.0, DOUBLE: 100.0}
@@ -20,7 +18,7 @@ _FEW_VALUES = 2**14
 
 
 @dataclass(slots=True)
-class Affine:
+class Affine(RowMap):
     """A map of each row, prepared for rows of one profile."""
 
     matrix: Array
@@ -73,19 +71,9 @@ class Affine:
             subtracted = -self.offset if subtracted is None else subtracted - self.offset
         block.times(self.factor, None if subtracted is None else subtracted.astype(precision), out)
 
-    def of_block(self, block: Block) -> Array:
-        out = np.empty((block.values.shape[0], self.matrix.shape[1]), self.dtype)
-        with np.errstate(all="ignore"):
-            self.fill(block, out)
-        return out
-
-    def of_rows(self, rows: Rows) -> Any:
-        """The result, in the kind of array that the rows came in. Refuses NaN and infinity."""
-        with np.errstate(all="ignore"):
-            result, finite = rows.output(self.fill, self.matrix.shape[1], self.dtype)
-        if not finite:
-            raise_for_nonfinite(rows)
-        return result
+    @property
+    def width(self) -> int:
+        return int(self.matrix.shape[1])
 
 
 @dataclass(slots=True)

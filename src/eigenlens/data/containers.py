@@ -133,6 +133,15 @@ def _is_on_device(data: Any) -> bool:
     return bool(is_array_api_obj(data) and not is_jax_array(data))  # JAX's cannot be written to.
 
 
+def on_host(data: Any) -> Any:
+    """The data, as a NumPy array if it lay on a device."""
+    if type(data) is np.ndarray or not _is_on_device(data):
+        return data
+    from eigenlens.data.device import to_host
+
+    return to_host(data)
+
+
 def _device_rows(data: Any, weights: Any) -> Rows:
     from eigenlens.data.device import DeviceRows, described
 
@@ -198,10 +207,7 @@ def _numbers(matrix: Any, profile: Profile) -> Any:
 
 
 def _weights(weights: Any, profile: Profile) -> Array:
-    if _is_on_device(weights):
-        from eigenlens.data.device import to_host
-
-        weights = to_host(weights)
+    weights = on_host(weights)
     try:
         values = np.array(weights, DOUBLE)
     except (TypeError, ValueError) as error:

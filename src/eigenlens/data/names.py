@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from eigenlens.errors import InputError
 
-_SCORE_STEMS = ("pca", "incrementalpca", "truncatedsvd")
+_SCORE_STEMS = ("pca", "incrementalpca", "kernelpca", "truncatedsvd")
 
 
 def folded(name: str) -> str:

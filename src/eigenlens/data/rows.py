@@ -83,6 +83,10 @@ class Rows(ABC):
         """The same rows with their maps applied once and kept, where they can be kept."""
         return self
 
+    def in_parts(self, most: int) -> Rows:
+        """For work that could keep `most` threads busy, however few values the rows have."""
+        return self
+
     @abstractmethod
     def transposed(self, weights: Array | None) -> Rows:
         """The columns of the unmapped matrix as rows, with `weights`."""
@@ -98,11 +102,11 @@ class ResidentRows(Rows):
     def __init__(self, matrix: Any, profile: Profile, weights: Array | None = None) -> None:
         super().__init__(profile, weights)
         self.matrix = matrix
-        self._blocks = self._split()
+        self._blocks = self._split(profile.entries // _THREAD_ENTRIES)
 
-    def _split(self) -> list[Block]:
+    def _split(self, most: int) -> list[Block]:
         matrix, weights, count = self.matrix, self._weights, self.profile.n_rows
-        parts = threads_for(min(self.profile.entries // _THREAD_ENTRIES, count))
+        parts = threads_for(min(most, count))
         if self.profile.sparse:
             from eigenlens.data.sparse import SparseBlock, row_range, split_by_entries
 
@@ -139,6 +143,9 @@ class ResidentRows(Rows):
         out = result_array(self.profile.n_rows, width, dtype)
         self._each(lambda block: function(block, out[block.span]))
         return out
+
+    def in_parts(self, most: int) -> Rows:
+        return self._with(_blocks=self._split(most))
 
     def cached(self) -> Rows:
         return self._with(_blocks=self._each(lambda block: block), _maps=())

@@ -51,7 +51,7 @@ class SparseBlock(Block):
         return np.where(2 * stored >= self.values.shape[0], shift, 0.0)
 
     def cast(self, dtype: DType) -> SparseBlock:
-        return self  # The kernels convert each entry as they read it.
+        return self  # The compiled loops convert each entry as they read it.
 
     def tiles(self, rows: int, dtype: DType) -> Iterator[tuple[slice, Array]]:
         for start in range(0, self.values.shape[0], rows):
@@ -101,17 +101,17 @@ class SparseBlock(Block):
 
     def times(self, matrix: Array, offset: Array | None, out: Array) -> None:
         if self.values.nnz >= COMPILED_ENTRIES:
-            from eigenlens.data import kernels
+            from eigenlens.data import compiled
 
-            kernels.times(self.values, matrix, offset, out)
+            compiled.times(self.values, matrix, offset, out)
         else:
             out[:] = self.values @ matrix - (0 if offset is None else offset)
 
     def normal(self, vectors: Array, offset: Array) -> Array:
         if self.values.nnz >= COMPILED_ENTRIES:
-            from eigenlens.data import kernels
+            from eigenlens.data import compiled
 
-            return kernels.normal(self.values, self.weights, vectors, offset)
+            return compiled.normal(self.values, self.weights, vectors, offset)
         scores = self.values @ vectors - offset
         if self.weights is not None:
             scores *= self.weights[:, None]

@@ -31,6 +31,20 @@ def not_negative(name: str, value: Any) -> float:
     return float(value)
 
 
+def finite(name: str, value: Any) -> float:
+    if not isinstance(value, (float, int, Real)) or not abs(float(value)) < np.inf:
+        _refuse(name, "a finite number", value)
+    return float(value)
+
+
+def count_or_share(value: Any) -> tuple[int | None, float | None]:
+    """`n_components` as one of the two, or as neither for None."""
+    if isinstance(value, Real) and 0 < float(value) < 1:
+        return None, float(value)
+    otherwise = "None, a share between 0 and 1, or "
+    return None if value is None else whole("n_components", value, 1, otherwise), None
+
+
 def whole(name: str, value: Any, least: int, otherwise: str = "") -> int:
     if not isinstance(value, (int, Integral)) or int(value) < least:
         _refuse(name, f"{otherwise}a whole number of at least {least}", value)

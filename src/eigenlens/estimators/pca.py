@@ -6,7 +6,7 @@ import numpy as np
 
 from eigenlens.arrays import Array
 from eigenlens.estimators import parameters
-from eigenlens.estimators.base import SubspaceEstimator
+from eigenlens.estimators.linear import SubspaceEstimator
 from eigenlens.methods import gaussian
 from eigenlens.methods.model import Model
 from eigenlens.methods.settings import Settings

@@ -7,26 +7,28 @@ import numpy as np
 
 from eigenlens.atomic import replacing
 from eigenlens.errors import InputTypeError
-from eigenlens.estimators.base import SubspaceEstimator
+from eigenlens.estimators.base import Estimator
 from eigenlens.estimators.incremental_pca import IncrementalPCA
+from eigenlens.estimators.kernel_pca import KernelPCA
 from eigenlens.estimators.pca import PCA
 from eigenlens.estimators.truncated_svd import TruncatedSVD
+from eigenlens.methods.model import Model
 from eigenlens.modelfile import Parameter, Saved, read_model, write_model
 
-_CLASSES: dict[str, type[SubspaceEstimator]] = {
-    kind.__name__: kind for kind in (PCA, IncrementalPCA, TruncatedSVD)
+_CLASSES: dict[str, type[Estimator]] = {
+    kind.__name__: kind for kind in (PCA, IncrementalPCA, TruncatedSVD, KernelPCA)
 }
 
 
-def save(model: SubspaceEstimator, path: str | os.PathLike[str]) -> None:
+def save(model: Estimator, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to a file that `load` and the command line read.
 
-    The file holds no pickle, and is written whole or not at all. Only that of an
-    `IncrementalPCA`, which can be continued, may hold training rows.
+    The file holds no pickle, and is written whole or not at all. That of an exact `KernelPCA`
+    holds every training row, and that of an `IncrementalPCA` may hold some.
 
     Parameters
     ----------
-    model : PCA, IncrementalPCA or TruncatedSVD
+    model : any eigenlens estimator
         A ``random_state`` that is a generator is saved as None.
     path : str or path
         Used as given; the customary suffix is .npz.
@@ -51,7 +53,7 @@ def save(model: SubspaceEstimator, path: str | os.PathLike[str]) -> None:
         write_model(file, saved)
 
 
-def load(path: str | os.PathLike[str]) -> SubspaceEstimator:
+def load(path: str | os.PathLike[str]) -> Estimator:
     """Read a model that `save` or ``eigenlens fit --model`` wrote. No code in the file is run.
 
     Parameters
@@ -60,12 +62,12 @@ def load(path: str | os.PathLike[str]) -> SubspaceEstimator:
 
     Returns
     -------
-    PCA, IncrementalPCA or TruncatedSVD
+    estimator
         Fitted, with the parameters and attributes that were saved. See `save` for an example.
     """
     saved = read_model(Path(path))
     estimator = _CLASSES[saved.estimator](**saved.parameters)
-    if isinstance(estimator, IncrementalPCA):
+    if isinstance(estimator, IncrementalPCA) and isinstance(saved.model, Model):
         estimator._resume(saved.model, saved.summary)
     else:
         estimator._adopt(saved.model)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from eigenlens.estimators.base import SubspaceEstimator
+from eigenlens.estimators.linear import SubspaceEstimator
 from eigenlens.methods.model import Model
 from eigenlens.methods.pca import Fit
 from eigenlens.methods.scores import score_variances

@@ -37,6 +37,8 @@ class Tolerance:
     """Absolute error in the singular values of an exact float64 SVD, for an operator of trace 1."""
     null: float = 0.0
     """Eigenvalues up to this are the input's own rounding, and need only be known to be so."""
+    floor: float = 0.0
+    """The rounding of the operator's own entries, which no solver can undo."""
 
     @classmethod
     @lru_cache
@@ -47,13 +49,13 @@ class Tolerance:
 
     def allowed_errors(self, values: Array) -> Array:
         """The absolute error that each eigenvalue may have."""
-        floor = self.noise * (2 * np.sqrt(np.abs(values)) + self.noise)
+        floor = self.noise * (2 * np.sqrt(np.abs(values)) + self.noise) + self.floor
         allowed: Array = np.maximum(np.maximum(self.value * values, floor), self.null - values)
         return allowed
 
     def failing(self, values: Array, residuals: Array, errors: Array) -> Array:
         """Which of the leading eigenpairs are not yet accurate enough."""
-        floor = _PRODUCT_ROUNDING * self.noise * (abs(values[0]) ** 0.5 + self.noise)
+        floor = _PRODUCT_ROUNDING * self.noise * (abs(values[0]) ** 0.5 + self.noise) + self.floor
         passing = (residuals <= np.maximum(self.residual * values, floor)) & (
             errors <= self.allowed_errors(values)
         )
@@ -91,6 +93,8 @@ class Certificate:
         The limit that the residuals were held to.
     converged : bool
         Whether every component meets the tolerance, or is at float64's rounding limit.
+    left_out : float
+        With landmarks, the share of the centred kernel's trace that lies outside their span.
 
     Examples
     --------
@@ -107,13 +111,17 @@ class Certificate:
     errors: Array
     tolerance: float
     converged: bool
+    left_out: float = 0.0
 
     def __str__(self) -> str:
+        passes = f"{self.passes} pass{'' if self.passes == 1 else 'es'} over the data"
+        if self.left_out and not self.converged:
+            share = f"{100 * self.left_out:.3g}% of the kernel's trace left out"
+            return f"approximate: {self.solver}, {passes}, {share}"
         largest = self.residuals.max(initial=0)
         floored = self.converged and largest > self.tolerance
         note = " (at the rounding limit of float64)" if floored else ""
         return (
             f"{'converged' if self.converged else 'NOT converged'}: {self.solver}, "
-            f"{self.passes} pass{'' if self.passes == 1 else 'es'} over the data, "
-            f"largest residual {largest:.1e}{note}"
+            f"{passes}, largest residual {largest:.1e}{note}"
         )

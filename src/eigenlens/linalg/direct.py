@@ -89,6 +89,12 @@ def leading_pairs(
         pairs = driver.solve(partial(krylov, width=_WIDTH, stride=5), Formed(matrix), count)
         if tolerance.met(pairs, count) and not may_hide_copies(pairs.values, _WIDTH, residual):
             return pairs
+    return lapack_pairs(matrix, count)
+
+
+def lapack_pairs(matrix: Array, count: int) -> Eigenpairs:
+    """At least the leading `count` eigenpairs of a symmetric matrix, without iterating."""
+    dim = len(matrix)
     # SciPy can stop at a subset, but holds the interpreter's lock, and with it Ctrl-C.
     if 500 <= dim <= 3000 and count <= dim / 6:
         from scipy.linalg import eigh

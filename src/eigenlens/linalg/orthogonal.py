@@ -87,16 +87,20 @@ def complete(basis: Array, count: int, rng: np.random.Generator) -> Array:
     return extend(basis, gaussian(rng, len(basis), count), rng)[0]
 
 
-def fix_signs(axes: Array, near_tie: float) -> None:
-    """Flip rows of `axes` in place so that each one's largest entry is positive.
+def signs_of(axes: Array, near_tie: float) -> Array:
+    """The sign of each row's largest entry.
 
     Entries within the share `near_tie` of the largest count as equal, and the first one decides.
     """
-    step = max(1, 2**17 // axes.shape[1])
+    signs, step = np.empty(len(axes)), max(1, 2**17 // axes.shape[1])
     for start in range(0, len(axes), step):
         part = axes[start : start + step]
         sizes = np.abs(part)
-        first = (sizes >= np.maximum.reduce(sizes, 1, keepdims=True) * (1 - near_tie)).argmax(
-            axis=1
-        )
-        part *= np.sign(part[np.arange(len(part)), first])[:, None]
+        large = sizes >= np.maximum.reduce(sizes, 1, keepdims=True) * (1 - near_tie)
+        np.sign(part[np.arange(len(part)), large.argmax(axis=1)], out=signs[start : start + step])
+    return signs
+
+
+def fix_signs(axes: Array, near_tie: float) -> None:
+    """Flip rows of `axes` in place so that each one's largest entry is positive."""
+    axes *= signs_of(axes, near_tie)[:, None]

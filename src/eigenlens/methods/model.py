@@ -1,21 +1,63 @@
-"""Everything that is kept of a linear fit."""
+"""Everything that is kept of a fit."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from eigenlens.arrays import Array, result_dtype
+from eigenlens.data.profile import Profile
+from eigenlens.data.rowmap import RowMap
 from eigenlens.data.source import Source
 from eigenlens.linalg.certificate import Certificate
 from eigenlens.methods.pca import Fit
 from eigenlens.methods.subspace import Subspace
 
 
-@dataclass(slots=True)  # Never changed, but freezing its many fields would slow small fits.
-class Model:
+@dataclass(slots=True, kw_only=True)  # Never changed, but freezing would slow small fits.
+class Fitted(ABC):
     """The state that an estimator, the command line and the model file hand to each other."""
+
+    n_samples: int
+    certificate: Certificate
+    columns: tuple[str, ...] | None = None
+    labels: tuple[str, ...] = ()
+    """The columns that were carried along, and so are in new data too."""
+    item_shape: tuple[int, ...] | None = None
+
+    @abstractmethod
+    def variances(self) -> tuple[Array, Array]:
+        """Each component's variance, and its share of the total."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]:
+        """The numbers of components and of variables."""
+
+    @abstractmethod
+    def projection(self, profile: Profile, whiten: bool = False) -> RowMap:
+        """From rows of this profile to their scores."""
+
+    @abstractmethod
+    def reconstruction(self, profile: Profile, whiten: bool = False) -> RowMap:
+        """From scores of this profile to rows in the original units."""
+
+    @staticmethod
+    def description_of(data: object) -> tuple[tuple[str, ...], tuple[int, ...] | None]:
+        """The labels and the item shape, which only data from a file has."""
+        return (data.label_names, data.item_shape) if type(data) is Source else ((), None)
+
+    def describing(self, data: object) -> Self:
+        labels, item_shape = self.description_of(data)
+        return replace(self, labels=labels, item_shape=item_shape) if labels or item_shape else self
+
+
+@dataclass(slots=True)
+class Model(Fitted):
+    """A linear fit."""
 
     components: Array
     explained_variance: Array
@@ -24,12 +66,6 @@ class Model:
     mean: Array | None
     scale: Array | None
     noise_variance: float
-    n_samples: int
-    certificate: Certificate
-    columns: tuple[str, ...] | None = None
-    labels: tuple[str, ...] = ()
-    """The columns that were carried along, and so are in new data too."""
-    item_shape: tuple[int, ...] | None = None
 
     @classmethod
     def of(cls, fit: Fit) -> Model:
@@ -42,19 +78,24 @@ class Model:
             subspace.mean,
             subspace.scale,
             subspace.noise_variance,
-            profile.n_rows,
-            fit.certificate,
-            profile.names,
+            n_samples=profile.n_rows,
+            certificate=fit.certificate,
+            columns=profile.names,
         )
 
-    @staticmethod
-    def description_of(data: object) -> tuple[tuple[str, ...], tuple[int, ...] | None]:
-        """The labels and the item shape, which only data from a file has."""
-        return (data.label_names, data.item_shape) if type(data) is Source else ((), None)
+    def variances(self) -> tuple[Array, Array]:
+        return self.explained_variance, self.explained_variance_ratio
 
-    def describing(self, data: object) -> Model:
-        labels, item_shape = self.description_of(data)
-        return replace(self, labels=labels, item_shape=item_shape) if labels or item_shape else self
+    @property
+    def shape(self) -> tuple[int, int]:
+        count, columns = self.components.shape
+        return count, columns
+
+    def projection(self, profile: Profile, whiten: bool = False) -> RowMap:
+        return self.subspace.projection(profile, whiten)
+
+    def reconstruction(self, profile: Profile, whiten: bool = False) -> RowMap:
+        return self.subspace.reconstruction(profile, whiten)
 
     @property
     def subspace(self) -> Subspace:

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from eigenlens.arrays import DOUBLE, EPS, SINGLE, Array, DType, result_dtype
+from eigenlens.arrays import DOUBLE, EPS, SINGLE, DType, result_dtype
 from eigenlens.data.moments import moments_of
 from eigenlens.data.operators import Covariance, DataOperator, Gram
 from eigenlens.data.rows import Rows
@@ -17,7 +17,7 @@ from eigenlens.linalg.basis import EXTRA, Solver
 from eigenlens.linalg.budget import Budget
 from eigenlens.linalg.certificate import Eigenpairs, Tolerance
 from eigenlens.linalg.driver import SINGLE_BLUR, Driver
-from eigenlens.linalg.krylov import krylov, may_hide_copies
+from eigenlens.linalg.mixed import beyond_single, mixed_krylov
 from eigenlens.linalg.operator import Formed
 from eigenlens.linalg.power import power
 from eigenlens.linalg.randomized import randomized
@@ -27,10 +27,6 @@ from eigenlens.methods.settings import Keep, Settings
 
 # A formed matrix whose eigenvalues may err by more than this gives no start for a float64 finish.
 _USABLE_START = 1e-3
-# Below this share of the largest eigenvalue, float32 products are too coarse to be worth trying.
-_SINGLE_RANGE = 2e-6
-# On such a spectrum, an iterative route gets this many times its remaining budget on top.
-_WIDE_RANGE_ALLOWANCE = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +42,7 @@ class Solution:
     @property
     def beyond_single(self) -> bool:
         """Whether the wanted eigenvalues span more than float32 products can resolve."""
-        return _beyond_single(self.pairs.values, self.count)
-
-
-def _beyond_single(values: Array, count: int) -> bool:
-    return not values[count - 1] > _SINGLE_RANGE * values[0]
+        return beyond_single(self.pairs.values, self.count)
 
 
 def follow(route: Route, rows: Rows, keep: Keep, settings: Settings) -> Solution | None:
@@ -156,29 +148,9 @@ def _iterate(
         steps = int(route.budget / count / costs.step(1, count, DOUBLE)) + 1
         solver = partial(power, steps=steps, residual=min(tolerance.residual, tolerance.value) / 4)
     else:
-        width = costs.krylov_width(count)
-        pairs = _krylov(driver, operator, costs, count, width)
-        if tolerance.met(pairs, count) and may_hide_copies(pairs.values, width, tolerance.residual):
-            pairs = _krylov(driver, operator, costs, count, count + EXTRA)
-        return pairs
+        single = operator.in_single if operator.data.fits_single else None
+        stride = partial(costs.krylov_stride, count=count)
+        return mixed_krylov(driver, operator, single, count, costs.krylov_width(count), stride)
     if settings.steps is not None:
         return driver.approximate(solver, operator, count)
-    return driver.solve(solver, operator, count)
-
-
-def _krylov(
-    driver: Driver, operator: DataOperator, costs: Costs, count: int, width: int
-) -> Eigenpairs:
-    """Search in float32 and finish in float64; where that falls short, all in float64."""
-    solver = partial(krylov, width=width, stride=costs.krylov_stride(width, count))
-    if operator.data.fits_single:
-        ritz = driver.search(solver, operator.in_single(), count)
-        if not _beyond_single(ritz.values, count):
-            start = ritz.vectors(count + EXTRA)
-            del ritz  # It holds the whole basis.
-            pairs = driver.finish(operator, start, count, SINGLE_BLUR)
-            if driver.tolerance.met(pairs, count) or driver.budget.spent:
-                return pairs
-        else:  # The route to change to would need float64 and several levels as well.
-            driver.budget.left += _WIDE_RANGE_ALLOWANCE * max(driver.budget.left, 0)
     return driver.solve(solver, operator, count)

@@ -116,3 +116,32 @@ def normal(csr: Any, weights: Array | None, vectors: Array, offset: Array) -> Ar
             return result
         total[:, columns] = result[:, : columns.stop - columns.start]
     return total
+
+
+@_compiled
+def _meet(rows: Any, columns: Any, ours: Array, theirs: Array, cityblock: bool, out: Array) -> None:
+    (indptr, indices, data), (starts, others, values) = rows, columns
+    for row in range(len(out)):
+        line = out[row]
+        for other in range(len(line)):
+            line[other] = ours[row] + theirs[other]
+        for at in range(indptr[row], indptr[row + 1]):
+            x, column = data[at], np.uint64(indices[at])
+            start, stop = np.uint64(starts[column]), np.uint64(starts[column + np.uint64(1)])
+            if cityblock:
+                for met in range(start, stop):
+                    y = values[met]
+                    line[others[met]] += abs(x - y) - abs(x) - abs(y)
+            else:
+                for met in range(start, stop):
+                    line[others[met]] += x * values[met]
+
+
+def meetings(csr: Any, csc: Any, ours: Array, theirs: Array, cityblock: bool) -> Array:
+    """For each row of one matrix and of another: `ours + theirs`, and a sum over shared columns.
+
+    That sum is of `x y`; or for `cityblock` of what `|x - y|` falls short of `|x| + |y|`.
+    """
+    out = np.empty((csr.shape[0], csc.shape[0]))
+    _meet(_arrays(csr), _arrays(csc), ours, theirs, cityblock, out)
+    return out

@@ -1,0 +1,87 @@
+"""What `eigenlens fit` says of its result, to a person or as JSON."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from eigenlens.cli import terminal
+from eigenlens.data.source import Source
+from eigenlens.methods.kernel.expansion import Expansion
+from eigenlens.methods.kernel.model import KernelModel
+from eigenlens.methods.model import Model
+
+_WEIGHTS = "weight in the component"
+
+
+def record(source: Source, model: Model | KernelModel) -> dict[str, object]:
+    (count, width), (variances, shares) = model.shape, model.variances()
+    return {
+        "n_samples": model.n_samples,
+        "n_features": width,
+        "n_components": count,
+        "columns": terminal.variable_names(model),
+        "set_aside": model.labels,
+        "item_shape": model.item_shape,
+        "notes": source.notes,
+        "scaled": model.scale is not None,
+        "mean": model.mean,
+        "scale": model.scale,
+        "explained_variance": variances,
+        "explained_variance_ratio": shares,
+        **_own_record(model),
+        "certificate": asdict(model.certificate),
+    }
+
+
+def _own_record(model: Model | KernelModel) -> dict[str, object]:
+    if isinstance(model, Model):
+        return {"components": model.components}
+    parts = model.components
+    return {
+        "kernel": {"name": model.kernel.name, **model.kernel.parameters},
+        "eigenvalues": model.eigenvalues,
+        "components": parts.coefficients.T if isinstance(parts, Expansion) else parts.axes,
+    }
+
+
+def summary(
+    path: Path, source: Source, model: Model | KernelModel, count: object, wrote: list[str]
+) -> str:
+    scaling = (
+        "Columns were centred but not standardised (--scale standardises them)."
+        if model.scale is None
+        else "Columns were standardised (--no-scale keeps their units)."
+    )
+    earlier = [f"With the earlier rows: {model.n_samples:,}"] * (model.n_samples > len(source))
+    kept, (variances, shares) = model.shape[0], model.variances()
+    share = f"{shares.sum():.1%} of the variance"
+    reason = (
+        f", the fewest to pass {100 * count:g}% (-k changes this)"
+        if isinstance(count, float) and variances.any()
+        else ""
+    )
+    paragraphs = [
+        [*terminal.what_was_read(path, source), *earlier, scaling, *_method(model)],
+        [f"{kept:,} component{' holds' if kept == 1 else 's hold'} {share}{reason}."],
+        terminal.variance_table(model),
+        _leading_variables(model),
+        [f"Certificate: {model.certificate}", *wrote],
+    ]
+    return "\n\n".join(map(terminal.paragraph, paragraphs))
+
+
+def _method(model: Model | KernelModel) -> list[str]:
+    if isinstance(model, Model):
+        return []
+    given = "".join(f", {name} {value:.4g}" for name, value in model.kernel.parameters.items())
+    return [f"Kernel: {model.kernel.name}{given}. Variances are those of its feature space."]
+
+
+def _leading_variables(model: Model | KernelModel) -> list[str]:
+    if isinstance(model, Model):
+        return terminal.leading_variables(model, model.components, _WEIGHTS)
+    if not isinstance(model.components, Expansion):
+        return terminal.leading_variables(model, model.components.axes, _WEIGHTS)
+    among = " among the landmarks" * (model.eigenvectors is None)
+    return terminal.leading_variables(
+        model, model.correlations(), f"correlation with the scores{among}"
+    )

@@ -1,0 +1,1 @@
+"""Kernel PCA: kernels, the exact and the landmark fit, and pre-images."""

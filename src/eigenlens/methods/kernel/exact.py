@@ -1,0 +1,247 @@
+"""The leading eigenpairs of a whole centred kernel matrix.
+
+Schölkopf, Smola and Müller (1998), "Nonlinear component analysis as a kernel eigenvalue problem".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from eigenlens import memory
+from eigenlens.arrays import EPS, Array, DType
+from eigenlens.errors import InputError, TooLargeError
+from eigenlens.linalg import direct
+from eigenlens.linalg.budget import Budget
+from eigenlens.linalg.certificate import Certificate, Eigenpairs, Tolerance
+from eigenlens.linalg.driver import Driver
+from eigenlens.linalg.krylov import basis_size
+from eigenlens.linalg.mixed import mixed_krylov
+from eigenlens.linalg.orthogonal import fix_signs
+from eigenlens.linalg.randomized import randomized
+from eigenlens.methods.cost import Costs
+from eigenlens.methods.kernel.functions import TILE
+from eigenlens.methods.kernel.settings import KernelSettings
+from eigenlens.methods.kernel.tiles import SPLIT_BYTES, CentredKernel, Source, Tiles, centred
+from eigenlens.methods.settings import Keep
+
+LANDMARKS = "Approximate it with n_landmarks (--landmarks), such as 1000."
+_FEWER = f"Ask for fewer components. Or: {LANDMARKS}"
+_LONGEST_SECONDS = 3600
+# Up to this size, tiles stay in cache well enough that splitting them gains nothing.
+_PLAIN_BYTES = 48e6
+# A fit that must compute tiles again in any case takes no more than this for those that it keeps.
+_PARTIAL_BYTES = 2**30
+_FIRST_GUESS, _PATIENCE = 16, 100
+_READ_SECONDS, _COLUMN_SECONDS = 0.1e-9, 0.012e-9
+# An eigenvalue is null within this many times the rounding of the kernel's values.
+_NULL = 4
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A kernel matrix, and what is known of it before any value is computed."""
+
+    source: Source
+    size: int
+    precision: DType
+    """That of the results."""
+    rounding: float
+    """The relative error of a typical value."""
+    pair_seconds: float
+    """0 for a matrix that is in memory already, of which no tile needs to be kept."""
+    definite: bool
+    threads: bool
+    not_finite: Callable[[], InputError]
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The kept eigenpairs, with null eigenvalues set to 0."""
+
+    values: Array
+    vectors: Array
+    total: float
+    certificate: Certificate
+    tiles: Tiles
+
+    def scores(self) -> Array:
+        """Of the training rows. `vectors * sqrt(values)` differs from them by the residuals."""
+        if self.certificate.solver == "dense":
+            return self.vectors * np.sqrt(self.values)
+        return centred(self.tiles.times(coefficients(self.values, self.vectors)))
+
+
+def coefficients(values: Array, vectors: Array) -> Array:
+    """What a row of the kernel is multiplied by to give scores. Null components score 0."""
+    return centred(vectors / np.sqrt(np.where(values > 0, values, np.inf)))
+
+
+def _room(size: int, split: bool) -> tuple[float, float]:
+    """The bytes for kept tiles, and the share of them all that this keeps."""
+    rows = -(-size // TILE)
+    whole = rows * (rows + 1) / 2 * TILE**2 * (SPLIT_BYTES if split else 8)
+    room = whole if memory.holds(whole) else min(memory.held_bytes(), _PARTIAL_BYTES)
+    return room, room / whole
+
+
+def _width(count: int, seconds: float) -> int:
+    """Wide blocks need fewer passes, which matters when a pass computes values for `seconds`."""
+    if seconds > 2 * _READ_SECONDS:
+        return 32 if seconds < 2e-9 and count <= 64 else 64
+    return 8 if count <= 16 else 16 if count <= 128 else 32
+
+
+def _dense_bytes(size: int, count: int) -> float:
+    return 8 * size * ((1.5 if direct.krylov_pays(size, count) else 4.5) * size + 3 * count)
+
+
+def _iterates(size: int, count: int, settings: KernelSettings) -> bool:
+    if settings.solver == "auto":
+        return direct.krylov_pays(size, count) or (
+            4 * count < size and not memory.fits(_dense_bytes(size, size))
+        )
+    return settings.solver != "dense" and 2 * count < size
+
+
+def check_feasible(size: int, count: int, pair_seconds: float, settings: KernelSettings) -> None:
+    """Refuse a fit that would take hours, or more memory than there is."""
+    job, pairs = f"An exact kernel PCA of {size:,} rows with {count:,} components", size**2 / 2
+    seconds = pairs * pair_seconds
+    if _iterates(size, count, settings):
+        again = pair_seconds * (1 - _room(size, True)[1])
+        width = _width(count, again)
+        passes = 10 + 4 * count / width
+        seconds += passes * pairs * (again + _READ_SECONDS + width * _COLUMN_SECONDS)
+        needed = 8.0 * size * (basis_size(count, width) + 6 * (count + width))
+    else:
+        seconds, needed = seconds + Costs.eigh(size), _dense_bytes(size, size)
+    way_out = _FEWER if count > 100 else LANDMARKS
+    if seconds > _LONGEST_SECONDS:
+        raise TooLargeError(f"{job} would take about {seconds / 3600:,.1f} hours. {way_out}")
+    memory.require(needed, job, way_out)
+
+
+def first_count(size: int, settings: KernelSettings) -> int:
+    return min(size, _FIRST_GUESS if settings.share else settings.count or size)
+
+
+class _Fit:
+    """Holds the tiles from one try to the next."""
+
+    def __init__(self, problem: Problem, settings: KernelSettings, count: int) -> None:
+        self.problem, self.settings, self.story = problem, settings, list[str]()
+        self.rng, self.passes = np.random.default_rng(settings.seed), 0
+        check_feasible(problem.size, count, problem.pair_seconds, settings)
+        large = 4 * problem.size**2 > _PLAIN_BYTES and problem.pair_seconds > 0
+        self._build(large and _iterates(problem.size, count, settings))
+        tiles = self.tiles
+        if not tiles.norm < np.inf:
+            raise problem.not_finite()
+        self.unit = max(abs(tiles.trace), tiles.norm) or 1.0
+        floor = (problem.rounding + 3 * EPS) * tiles.norm / self.unit
+        tolerance = Tolerance.of(problem.precision, settings.tol)
+        self.tolerance = replace(tolerance, floor=floor, null=_NULL * floor)
+
+    def _build(self, split: bool) -> None:
+        problem = self.problem
+        room = _room(problem.size, split)[0] if problem.pair_seconds else 0
+        self.tiles = Tiles(problem.source, problem.size, room, split, problem.threads)
+
+    def _unsplit(self) -> None:
+        if self.tiles.rounding:
+            self.passes += self.tiles.passes
+            del self.tiles
+            self._build(False)
+
+    def solve(self, count: int) -> tuple[Eigenpairs, str, str]:
+        """At least `count` pairs, with the solver's name and the reason for it."""
+        size, settings = self.problem.size, self.settings
+        check_feasible(size, count, self.problem.pair_seconds, settings)
+        named = None if settings.solver == "auto" else "it was asked for by name"
+        if not _iterates(size, count, settings):
+            return self._dense(count), "dense", named or "iterating would cost more"
+        if settings.solver == "randomized":
+            solver = partial(randomized, steps=settings.steps)
+            operator = CentredKernel(self.tiles, self.unit)
+            pairs = Driver(self.tolerance, self.rng).approximate(solver, operator, count)
+            reason = f"an approximation in {settings.steps} iterations was asked for"
+            return pairs, "randomized", reason
+        can_form = Costs.eigh(size) < _LONGEST_SECONDS and memory.fits(_dense_bytes(size, size))
+        pairs = self._krylov(count, can_form)
+        if self.tiles.rounding and not self.tolerance.met(pairs, count):
+            self.story.append("six bytes a value rounded too coarsely")
+            self._unsplit()
+            pairs = self._krylov(count, can_form)
+        # Large negative eigenvalues can hide small positive ones from an iteration.
+        hidden = not self.problem.definite and pairs.values[-1] <= self.tolerance.null
+        if can_form and ((hidden and size <= 5000) or not self.tolerance.met(pairs, count)):
+            self.story.append("krylov left some components in doubt")
+            return self._dense(count), "dense", "it is the most accurate route"
+        kept = f"{self.tiles.kept_share:.0%} of the kernel's tiles were kept in memory"
+        reason = named or "iterating costs less than reducing the matrix"
+        return pairs, "krylov", f"{reason}; {kept}" if self.problem.pair_seconds else reason
+
+    def _krylov(self, count: int, can_form: bool) -> Eigenpairs:
+        tiles, size = self.tiles, self.problem.size
+        width = _width(count, self.problem.pair_seconds * (1 - tiles.kept_share))
+        columns = size * max(0.5, size / 4000) if can_form else _PATIENCE * (9 * width + 4 * count)
+        driver = Driver(self.tolerance, self.rng, Budget(columns))
+        operator = CentredKernel(tiles, self.unit)
+        # float32 rounds the values, and so anything that centring takes away from them.
+        resolves = tiles.fits_single and tiles.norm < tiles.trace * size**0.5
+        worthwhile = tiles.rounding or (self.problem.pair_seconds and tiles.kept_share < 1)
+        single = operator.in_single if resolves and worthwhile else None
+        stride = max(1, round(12 * basis_size(count, width) / size))
+        pairs = mixed_krylov(driver, operator, single, count, width, lambda _: stride)
+        lost = tiles.rounding / self.unit
+        return replace(pairs, residuals=pairs.residuals + lost, errors=pairs.errors + lost)
+
+    def _dense(self, count: int) -> Eigenpairs:
+        self._unsplit()
+        matrix = self.tiles.centred()
+        matrix /= self.unit
+        if self.settings.share:
+            return direct.all_pairs(matrix)
+        return direct.lapack_pairs(matrix, count)
+
+
+def spectrum(problem: Problem, settings: KernelSettings) -> Spectrum:
+    """The wanted eigenpairs, by the cheapest route that meets the tolerance."""
+    size, share = problem.size, settings.share
+    count = first_count(size, settings)
+    fit = _Fit(problem, settings, count)
+    tolerance, trace = fit.tolerance, fit.tiles.trace / fit.unit
+    if share and trace <= tolerance.null and not problem.definite:
+        count = size
+    while True:
+        pairs, solver, reason = fit.solve(count)
+        values = np.where(pairs.values > tolerance.null, pairs.values, 0.0)
+        short = (share or 0) * trace - values.sum()
+        if short < 0 or not share or not values[-1] or len(values) == size:
+            break
+        # No later component holds more than the last one found.
+        count = min(size, max(2 * count, int(count + 1.5 * short / values[-1])))
+
+    if share:
+        total = trace if trace > tolerance.null else values.sum() or 1.0
+        count = Keep(size, share).reaching(values / total)
+    if settings.drop_null or settings.count is None:
+        count = min(count, int(np.count_nonzero(values)))
+    values, vectors = values[:count], np.ascontiguousarray(pairs.vectors[:, :count])
+    fix_signs(vectors.T, Tolerance.of(problem.precision).residual)
+    sizes = np.where(values > 0, values, values.max(initial=0) or 1.0)
+    certificate = Certificate(
+        solver,
+        "; ".join([*fit.story, reason]),
+        fit.passes + fit.tiles.passes,
+        (pairs.residuals[:count] + tolerance.floor) / sizes,
+        (pairs.errors[:count] + tolerance.floor) / sizes,
+        tolerance.residual,
+        solver == "dense" or not count or tolerance.met(pairs, count),
+    )
+    total = max(trace, values.sum()) * fit.unit
+    return Spectrum(values * fit.unit, vectors, total, certificate, fit.tiles)

@@ -1,0 +1,167 @@
+"""Nyström's approximation: ordinary PCA of the features that some landmarks span.
+
+Williams and Seeger (2001), "Using the Nyström method to speed up kernel machines".
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from eigenlens.arrays import DOUBLE, EPS, Array, column_squares, result_dtype
+from eigenlens.data.block import Block
+from eigenlens.data.containers import as_rows
+from eigenlens.data.derived import DerivedRows, runs_of
+from eigenlens.data.moments import moments_of
+from eigenlens.data.points import Points
+from eigenlens.data.rows import Rows
+from eigenlens.data.standardize import Scaling
+from eigenlens.errors import InputError
+from eigenlens.linalg.certificate import Certificate, Tolerance
+from eigenlens.linalg.direct import semidefinite_factor
+from eigenlens.methods.kernel.functions import TILE, Space, not_finite
+from eigenlens.methods.kernel.settings import KernelSettings
+from eigenlens.methods.pca import fit_pca
+from eigenlens.methods.settings import Keep, Settings
+
+# Kernel columns are multiplied first and whitened afterwards, at a third of the cost, if that
+# errs by no more than this share of the largest eigenvalue.
+_LATE_WHITENING = 1e-9
+
+
+@dataclass(frozen=True)
+class Approximation:
+    """The components within the landmarks' span."""
+
+    values: Array
+    total: float
+    coefficients: Array
+    mean_weights: Array
+    """The mean of all rows in feature space, as a combination of the landmarks."""
+    kernel_means: Array
+    """The mean kernel of all rows with each landmark."""
+    certificate: Certificate
+
+
+@dataclass(frozen=True)
+class _Within:
+    """PCA of the features: sums of squares along `axes` and in all, with their errors."""
+
+    values: Array
+    errors: Array
+    axes: Array
+    total: float
+    mean: Array
+
+
+def _anchored(space: Space, whitening: Array | None, matrix: Any) -> Array:
+    """The kernel with each landmark less that with the anchor, whitened if that is asked for."""
+    columns = space.columns(matrix)
+    columns -= columns[:, :1].copy()
+    return columns[:, 1:] if whitening is None else columns[:, 1:] @ whitening
+
+
+def _within(
+    rows: Rows, space: Space, factor: Array, whitening: Array, settings: KernelSettings
+) -> _Within:
+    count, rank = rows.profile.n_rows, len(factor)
+    if not rank:
+        return _Within(np.empty(0), np.empty(0), factor, 0.0, np.empty(0))
+    seconds = count * rank * space.pair_seconds
+    rounding = 4 * EPS * float(column_squares(factor.T) @ column_squares(whitening.T))
+    mean = None
+    if rounding <= _LATE_WHITENING:
+        columns = DerivedRows(rows, partial(_anchored, space, None), rank, seconds)
+        moments = moments_of(columns, DOUBLE)
+        assert moments.scatter is not None
+        root = semidefinite_factor(moments.scatter) @ whitening
+        features = as_rows(np.pad(root, [(0, rank - len(root)), (0, 0)]))
+        mean = moments.mean @ whitening
+    else:
+        seconds, rounding = seconds + 2e-11 * count * rank**2, 0.0
+        features = DerivedRows(rows, partial(_anchored, space, whitening), rank, seconds)
+    scaling = Scaling(centre=mean is None, ddof=0)
+    keep = Keep(min(rank, settings.count or rank))
+    fit = fit_pca(features, keep, Settings(scaling, tol=settings.tol, seed=settings.seed))
+    subspace, divisor = fit.subspace, fit.data.divisor
+    values = subspace.variances * divisor
+    return _Within(
+        values,
+        fit.certificate.errors * values + rounding * values[0],
+        subspace.axes,
+        subspace.total_variance * divisor,
+        fit.data.moments.mean if mean is None else mean,
+    )
+
+
+def _anchored_trace(rows: Rows, space: Space, anchor: Points) -> float:
+    """The sum of all rows' squared distances from the anchor, in feature space."""
+    own = space.diagonal(anchor)[0]
+
+    def part(block: Block) -> float:
+        total = 0.0
+        for _, run in runs_of(block.values, 8 * TILE):
+            points = space.points(run)
+            near = space.between(points.leading(), anchor)[:, 0]
+            total += float((space.diagonal(points) - 2 * near + own).sum())
+        return total
+
+    return rows.sum(part)
+
+
+def _kept(within: _Within, total: float, n_rows: int, settings: KernelSettings) -> int:
+    real = int(np.count_nonzero(within.values))
+    if settings.count is not None:
+        return min(settings.count, real if settings.drop_null else n_rows)
+    if settings.share is None or not total:
+        return real
+    if within.total <= settings.share * total:
+        raise InputError(
+            f"{len(within.mean) + 1:,} landmarks hold {within.total / total:.1%} of the kernel's "
+            f"variance, less than the {100 * settings.share:g}% asked for. Raise n_landmarks "
+            "(--landmarks), or ask for less."
+        )
+    return min(real, Keep(real, settings.share).reaching(within.values / total))
+
+
+def approximate(
+    rows: Rows, space: Space, landmarks: Any, factor: Array, settings: KernelSettings
+) -> Approximation:
+    """`space` holds the `landmarks`, whose first is the anchor of the others' `factor`."""
+    from scipy.linalg import solve_triangular
+
+    count, rank = rows.profile.n_rows, len(factor)
+    spread = _anchored_trace(rows, space, space.points(landmarks[:1]))
+    if not abs(spread) < 1e150:
+        raise not_finite(space.kernel)
+    whitening = solve_triangular(factor, np.eye(rank), lower=True).T if rank else factor
+    within = _within(rows, space, factor, whitening, settings)
+    to_anchor = space.columns(landmarks[:1])[0]
+    mean = within.mean - (to_anchor[1:] - to_anchor[0]) @ whitening
+    outside = max(spread - within.total - count * float(mean @ mean), 0.0)
+    total = within.total + outside
+
+    kept = _kept(within, total, count, settings)
+    values, errors = (np.pad(part, (0, kept))[:kept] for part in (within.values, within.errors))
+    axes = np.pad(within.axes, [(0, kept), (0, 0)])[:kept] * (values > 0)[:, None]
+    combining = np.vstack([-whitening.sum(axis=0), whitening])
+    mean_weights = combining @ mean
+    mean_weights[0] += 1
+    # An eigenvalue is too small by at most the trace that is left out.
+    bounds = (outside + errors) / np.where(values > 0, values, values.max(initial=0) or 1.0)
+    tolerance = Tolerance.of(result_dtype(rows.profile.dtype), settings.tol)
+    certificate = Certificate(
+        "landmarks",
+        f"an approximation by {rank + 1:,} landmarks was asked for",
+        rows.meter.passes,
+        bounds,
+        bounds,
+        tolerance.residual,
+        bool((bounds <= tolerance.value).all()),
+        outside / (total or 1.0),
+    )
+    kernel_means = space.columns(landmarks) @ mean_weights
+    return Approximation(values, total, combining @ axes.T, mean_weights, kernel_means, certificate)

@@ -1,0 +1,77 @@
+"""A linear model, and the state of an incremental one, as facts and arrays."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from eigenlens.arrays import Array
+from eigenlens.data.moments import Moments
+from eigenlens.data.summary import Summary
+from eigenlens.methods.model import Fitted, Model
+from eigenlens.modelfile.checks import require, require_shapes, typed
+
+_PER_COMPONENT = ("explained_variance", "explained_variance_ratio", "singular_values")
+_PER_COLUMN = ("mean", "scale")
+_MOMENTS = ("origin", "offset", "squares", "summed")
+
+
+def parts(model: Model) -> tuple[dict[str, Any], dict[str, Array | None]]:
+    arrays = {name: getattr(model, name) for name in ("components", *_PER_COMPONENT, *_PER_COLUMN)}
+    return {"noise_variance": float(model.noise_variance)}, arrays
+
+
+def model(facts: Any, arrays: dict[str, Array], **shared: Any) -> Model:
+    count, width = arrays["components"].shape
+    shapes = dict.fromkeys(_PER_COMPONENT, (count,)) | dict.fromkeys(_PER_COLUMN, (width,))
+    require_shapes(arrays, {"components": (count, width), **shapes})
+    for name in _PER_COMPONENT:
+        require((arrays[name] >= 0).all(), f"{name} is negative")
+    centred = facts["estimator"] != "TruncatedSVD"
+    require(("mean" in arrays) == centred, "its mean is out of place")
+    noise = typed(facts, "noise_variance", float)
+    require(0 <= noise < math.inf, "noise_variance is not a variance")
+    return Model(
+        arrays["components"],
+        arrays["explained_variance"],
+        arrays["explained_variance_ratio"],
+        arrays["singular_values"],
+        mean=arrays.get("mean"),
+        scale=arrays.get("scale"),
+        noise_variance=noise,
+        **shared,
+    )
+
+
+def state_parts(summary: Summary) -> tuple[dict[str, float], dict[str, Array | None]]:
+    moments = summary.moments
+    facts = {
+        "weight": float(moments.weight),
+        "n_weighted": summary.n_weighted,
+        "single": summary.single,
+    }
+    return facts, {name: getattr(moments, name) for name in _MOMENTS} | {
+        "resolutions": summary.resolutions,
+        "factor": np.vstack([np.empty((0, summary.width)), *summary.factors]),
+        "formed": summary.formed,
+        "formed_sums": summary.formed_sums,
+    }
+
+
+def summary(facts: Any, arrays: dict[str, Array], model: Fitted) -> Summary:
+    width = model.shape[1]
+    for name, array in arrays.items():
+        rows = {"factor": (len(arrays["factor"]),), "formed": (width,)}.get(name, ())
+        require(array.shape == (*rows, width) and np.isfinite(array).all(), f"its {name} is unfit")
+    weight, n_weighted = typed(facts, "weight", float), typed(facts, "n_weighted", int)
+    require(0 < weight < math.inf and 0 < n_weighted <= model.n_samples, "its weight is unfit")
+    return Summary(
+        Moments(weight, **{name: arrays[name] for name in _MOMENTS}, scatter=None),
+        model.n_samples,
+        n_weighted,
+        arrays["resolutions"],
+        typed(facts, "single", bool),
+        (arrays["factor"],),
+        arrays.get("formed"),
+        arrays["formed_sums"],
+    )
