@@ -3,6 +3,7 @@
 import argparse
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,15 +11,17 @@ import sklearn
 from threadpoolctl import ThreadpoolController, threadpool_info
 
 import eigenlens
-from benchmarks.cases import CASES, OURS
+from benchmarks.cases import CASES, OURS, calls_of
 from benchmarks.commands import COMMAND_CASES, run_command_case
+from benchmarks.kernel import KERNEL_CASES
 from benchmarks.measure import exact_variances, peaks_in_new_process, seconds, stored_bytes
 from benchmarks.peers import PEERS, RPackage, Unavailable
-from benchmarks.scaling import SCALING_CASES, run_scaling_case
+from benchmarks.scaling import SCALING_CASES, run_scenario
 from eigenlens.linalg.krylov import basis_size
 
 # A contender that has used this many seconds on one thread setting is timed no further.
 ENOUGH = 10
+SCENARIOS = SCALING_CASES | KERNEL_CASES
 
 
 @dataclass
@@ -38,7 +41,7 @@ def compare(case, data, repeats):
             del calls[name]
         else:
             results[name] = Result(np.inf, np.nan, values)
-    for name, peak in peaks_in_new_process(case.name, data, list(calls)).items():
+    for name, peak in peaks_in_new_process(partial(calls_of, case.name), data, list(calls)).items():
         results[name].peak = peak
     blas, times = ThreadpoolController(), {name: defaultdict(list) for name in calls}
     for _ in range(repeats):
@@ -100,7 +103,7 @@ def memory_target(data, model):
 
 
 def main():
-    names = [case.name for case in (*CASES, *COMMAND_CASES)] + list(SCALING_CASES)
+    names = [case.name for case in (*CASES, *COMMAND_CASES)] + list(SCENARIOS)
     parser = argparse.ArgumentParser(description="Time eigenlens beside its peers.")
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of: {', '.join(names)}")
     parser.add_argument("--repeats", type=int, default=9)
@@ -123,9 +126,9 @@ def main():
     for case in COMMAND_CASES:
         if case.name in (arguments.cases or names):
             run_command_case(case, arguments.repeats, verdict)
-    for name in SCALING_CASES:
+    for name in SCENARIOS:
         if name in (arguments.cases or names):
-            run_scaling_case(name, arguments.repeats)
+            run_scenario(name, SCENARIOS[name], arguments.repeats)
 
 
 if __name__ == "__main__":

@@ -43,6 +43,10 @@ class Case:
         return lambda: (method(argument), model.explained_variance_)[1]
 
 
+def calls_of(name, data):
+    return next(case for case in CASES if case.name == name).calls(data)
+
+
 def digits(dtype=float):
     return (mnist() / 255).astype(dtype, copy=False)
 

@@ -14,8 +14,6 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from benchmarks.cases import CASES
-
 _PROCESS = Path("/proc/self")
 
 
@@ -29,8 +27,8 @@ def seconds(call):
     return elapsed / calls
 
 
-def peaks_in_new_process(case_name, data, contenders):
-    """How far resident memory rises during each contender's call. Needs Linux with glibc.
+def peaks_in_new_process(calls_on, data, contenders):
+    """How far resident memory rises during each of `calls_on(data)`. Needs Linux with glibc.
 
     The process has a single malloc arena, because only then can freed memory be handed back
     before each call, and so be counted when it is used again.
@@ -38,11 +36,11 @@ def peaks_in_new_process(case_name, data, contenders):
     if platform.libc_ver()[0] != "glibc":
         return {}
     with mock.patch.dict(os.environ, MALLOC_ARENA_MAX="1"), get_context("spawn").Pool(1) as pool:
-        return pool.apply(_peaks, (case_name, data, contenders))
+        return pool.apply(_peaks, (calls_on, data, contenders))
 
 
-def _peaks(case_name, data, contenders):
-    calls, peaks = next(case for case in CASES if case.name == case_name).calls(data), {}
+def _peaks(calls_on, data, contenders):
+    calls, peaks = calls_on(data), {}
     for name in contenders:
         calls[name]()  # Imports and compilation do not count.
         gc.collect()

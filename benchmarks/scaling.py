@@ -31,6 +31,7 @@ def compare(calls, exact, repeats):
     for _ in range(repeats):
         for name, call in calls.items():
             if sum(times[name]) < 20:
+                time.sleep(0.3)  # Let the last contender's BLAS threads stop spinning.
                 start = time.perf_counter()
                 values = np.asarray(call(), float)
                 times[name].append(time.perf_counter() - start)
@@ -191,8 +192,7 @@ SCALING_CASES = {
 }
 
 
-def run_scaling_case(name, repeats):
-    case = SCALING_CASES[name]
+def run_scenario(name, case, repeats):
     print(f"\n{name}: {case.__doc__}", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         try:

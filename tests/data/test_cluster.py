@@ -152,3 +152,13 @@ def test_a_worker_killed_during_the_fit(client, tmp_path):
     data = da.from_array(DIGITS, (300, -1)).map_blocks(fragile, meta=DIGITS[:0])
     assert_contract(el.PCA(2, svd_solver="krylov").fit(data), DIGITS)
     assert int(killed.read_text()) in workers
+
+
+def test_kernel_landmarks_on_the_workers(client):
+    model = el.KernelPCA(4, kernel="rbf", gamma="median", n_landmarks=100)
+    expected = model.fit_transform(DIGITS)
+    scores = model.fit_transform(da.from_array(DIGITS, chunks=(400, 64)))
+    assert_allclose(scores.compute(), expected, atol=1e-8)
+    assert_allclose(
+        model.inverse_transform(scores)[:9], model.inverse_transform(expected[:9]), atol=1e-3
+    )

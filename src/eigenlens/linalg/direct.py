@@ -92,11 +92,14 @@ def leading_pairs(
     return lapack_pairs(matrix, count)
 
 
-def lapack_pairs(matrix: Array, count: int) -> Eigenpairs:
-    """At least the leading `count` eigenpairs of a symmetric matrix, without iterating."""
+def lapack_pairs(matrix: Array, count: int, subset_from: int = 500) -> Eigenpairs:
+    """At least the leading `count` eigenpairs of a symmetric matrix, without iterating.
+
+    From the size `subset_from` on, it is worth loading SciPy to compute no others.
+    """
     dim = len(matrix)
     # SciPy can stop at a subset, but holds the interpreter's lock, and with it Ctrl-C.
-    if 500 <= dim <= 3000 and count <= dim / 6:
+    if subset_from <= dim <= 3000 and count <= dim / 6:
         from scipy.linalg import eigh
 
         subset = dim - count, dim - 1

@@ -83,6 +83,22 @@ def add_transposed_times(matrix: Array, columns: Array, total: Array) -> Array:
     return total
 
 
+def add_both_times(matrix: Array, right: Array, left: Array, rows: Array, columns: Array) -> None:
+    """Add `matrix @ right` to `rows` and `matrix.T @ left` to `columns`, on the calling thread.
+
+    A matrix that fits in cache is cut into whole rows, so that it is read from memory in order.
+    """
+    (count, breadth), width = matrix.shape, right.shape[1]
+    strips = max(1, -(-matrix.size * width // _PATCH_WORK))
+    if strips > 8 or count % strips or not matrix.flags.c_contiguous:
+        rows += times(matrix, right)
+        add_transposed_times(matrix, left, columns)
+        return
+    patches = matrix.reshape(strips, -1, breadth)
+    rows += (patches @ right).reshape(count, width)
+    columns += np.add.reduce(patches.swapaxes(1, 2) @ left.reshape(strips, -1, width))
+
+
 def _shares(matrix: Array, width: int) -> list[slice]:
     """A run of rows for each thread that the product can keep busy."""
     return even_spans(len(matrix), threads_for(matrix.size * width // _THREAD_WORK))

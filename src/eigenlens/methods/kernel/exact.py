@@ -5,6 +5,7 @@ Schölkopf, Smola and Müller (1998), "Nonlinear component analysis as a kernel 
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -88,11 +89,11 @@ def _room(size: int, split: bool) -> tuple[float, float]:
     return room, room / whole
 
 
-def _width(count: int, seconds: float) -> int:
+def _width(size: int, count: int, seconds: float) -> int:
     """Wide blocks need fewer passes, which matters when a pass computes values for `seconds`."""
     if seconds > 2 * _READ_SECONDS:
         return 32 if seconds < 2e-9 and count <= 64 else 64
-    return 8 if count <= 16 else 16 if count <= 128 else 32
+    return 8 if count <= 4 or (size < 3000 and count <= 16) else 16 if count <= 128 else 32
 
 
 def _dense_bytes(size: int, count: int) -> float:
@@ -113,7 +114,7 @@ def check_feasible(size: int, count: int, pair_seconds: float, settings: KernelS
     seconds = pairs * pair_seconds
     if _iterates(size, count, settings):
         again = pair_seconds * (1 - _room(size, True)[1])
-        width = _width(count, again)
+        width = _width(size, count, again)
         passes = 10 + 4 * count / width
         seconds += passes * pairs * (again + _READ_SECONDS + width * _COLUMN_SECONDS)
         needed = 8.0 * size * (basis_size(count, width) + 6 * (count + width))
@@ -187,7 +188,7 @@ class _Fit:
 
     def _krylov(self, count: int, can_form: bool) -> Eigenpairs:
         tiles, size = self.tiles, self.problem.size
-        width = _width(count, self.problem.pair_seconds * (1 - tiles.kept_share))
+        width = _width(size, count, self.problem.pair_seconds * (1 - tiles.kept_share))
         columns = size * max(0.5, size / 4000) if can_form else _PATIENCE * (9 * width + 4 * count)
         driver = Driver(self.tolerance, self.rng, Budget(columns))
         operator = CentredKernel(tiles, self.unit)
@@ -206,7 +207,7 @@ class _Fit:
         matrix /= self.unit
         if self.settings.share:
             return direct.all_pairs(matrix)
-        return direct.lapack_pairs(matrix, count)
+        return direct.lapack_pairs(matrix, count, 48 if "scipy.linalg" in sys.modules else 500)
 
 
 def spectrum(problem: Problem, settings: KernelSettings) -> Spectrum:

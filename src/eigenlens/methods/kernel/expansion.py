@@ -63,11 +63,13 @@ class KernelProjection(RowMap):
         return int(self.coefficients.shape[1])
 
     def fill(self, block: Block, out: Array) -> None:
+        total, term = np.empty((2, min(TILE, len(out)), self.width))
         for rows, run in runs_of(block.values, TILE):
             points = self.space.points(run)
-            scores = np.tile(-self.offset, (len(points), 1))
+            scores = total[: len(points)]
+            scores[:] = -self.offset
             for place, tile in self.space.strips(points):
-                scores += skinny.times(tile, self.coefficients[place])
+                scores += skinny.times(tile, self.coefficients[place], term[: len(points)])
             scores[~np.isfinite(points.sizes)] = np.nan
             out[rows] = scores
 

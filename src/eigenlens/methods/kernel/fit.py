@@ -37,7 +37,7 @@ from eigenlens.methods.kernel.settings import KernelSettings
 from eigenlens.parallel import interruptible
 
 _LONG_ROWS = 2000
-_PROBES = 24
+_PROBES = 12
 # A kernel is nearly the identity if a typical row's values with all others sum to less than this,
 _LONELY = 0.01
 # and nearly constant if its values differ by less than this share.
@@ -122,6 +122,7 @@ def _precomputed(rows: Rows, settings: KernelSettings) -> tuple[KernelModel, Sco
             "A precomputed kernel has no columns to scale and no rows for n_landmarks."
         )
     if profile.n_rows != profile.n_columns:
+        _check_finite(rows)
         raise InputError(
             f"A precomputed kernel must be a square matrix, with a row and a column for each "
             f"sample. Got shape {profile.n_rows, profile.n_columns}."
@@ -146,6 +147,11 @@ def _precomputed(rows: Rows, settings: KernelSettings) -> tuple[KernelModel, Sco
     return _solved(rows, problem, settings, Kernel("precomputed", 1 / profile.n_columns))
 
 
+def _check_finite(rows: Rows) -> None:
+    if not largest_values(rows).max() < np.inf:
+        raise_for_nonfinite(rows)
+
+
 def _check_symmetric(rows: Rows, matrix: Any) -> None:
     """By one random product from each side, which costs far less than a transposition."""
     precision = SINGLE if matrix.dtype == SINGLE else DOUBLE
@@ -155,8 +161,8 @@ def _check_symmetric(rows: Rows, matrix: Any) -> None:
         strip = matrix[start : start + 96].astype(precision, copy=False)
         ours[start : start + 96] = (strip @ probe)[:, 0]
         theirs += (strip.T @ probe[start : start + 96])[:, 0]
-    if not np.isfinite(ours).all() and not largest_values(rows).max() < np.inf:
-        raise_for_nonfinite(rows)
+    if not np.isfinite(ours).all():
+        _check_finite(rows)
     if np.abs(ours - theirs).max() > 1e-3 * np.abs(ours).max():
         row = int(np.abs(ours - theirs).argmax())
         raise InputError(

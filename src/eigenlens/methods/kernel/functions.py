@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from eigenlens.arrays import DOUBLE, EPS, Array
 from eigenlens.data.derived import runs_of
 from eigenlens.data.points import Frame, Points, dense, is_dense
 from eigenlens.errors import InputError, InputTypeError
+from eigenlens.parallel import even_spans, spread, threads_for
 
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "cosine", "laplacian", "precomputed")
 TILE = 480
@@ -120,7 +122,10 @@ class Space:
         measure = _MEASURES.get(kernel.name, "dot")
         frame = Frame.of(reference, None if scale is None else mean, factors, measure)
         space = cls(kernel, frame, (), mean, scale)
-        return replace(space, tiles=tuple(space.points(run) for _, run in runs_of(reference, TILE)))
+        runs = [run for _, run in runs_of(reference, TILE)]
+        shares = even_spans(len(runs), threads_for(min(len(runs), reference.size // 2**19)))
+        parts = spread(lambda share: [space.points(run) for run in runs[share]], shares)
+        return replace(space, tiles=tuple(chain.from_iterable(parts)))
 
     def lowered(self) -> Space:
         """With the kernel's constant left out, if most of its values lie near that constant."""

@@ -22,14 +22,13 @@ from eigenlens.parallel import spread, threads_for
 _BLOCK, _CANDIDATES = 64, 2
 # A pivot below this share of its point's own variance would be mostly rounding.
 _LEAST_PIVOT = 1e-11
+_POOL_VALUES = 2**25
 FEWER = "Ask for fewer landmarks."
 
 
 def pool_size(landmarks: int) -> int:
     """How many rows the landmarks are chosen among. Their factor is held whole."""
-    return max(
-        2 * landmarks, min(max(10 * landmarks, 10_000), memory.held_bytes() // (8 * landmarks))
-    )
+    return max(2 * landmarks, min(max(10 * landmarks, 10_000), _POOL_VALUES // landmarks))
 
 
 def choose(space: Space, pool: Any, count: int, rng: np.random.Generator) -> tuple[Array, Array]:

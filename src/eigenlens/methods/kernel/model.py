@@ -18,7 +18,8 @@ from eigenlens.data.rowmap import RowMap
 from eigenlens.errors import InputError
 from eigenlens.methods.kernel.expansion import Expansion, KernelProjection
 from eigenlens.methods.kernel.functions import TILE, Kernel
-from eigenlens.methods.kernel.preimage import FixedPoint, Learned, Regression
+from eigenlens.methods.kernel.preimage import Fading, FixedPoint
+from eigenlens.methods.kernel.regression import Learned, Regression
 from eigenlens.methods.model import Fitted
 from eigenlens.methods.subspace import Subspace
 
@@ -88,8 +89,13 @@ class KernelModel(Fitted):
         if parts.rows is None:
             raise InputError("A precomputed kernel has no rows for scores to be mapped back to.")
         if self.kernel.name == "rbf":
-            return FixedPoint(parts, dtype)
+            return FixedPoint(parts, self._fading, dtype)
         return Learned(self._regression, dtype)
+
+    @cached_property
+    def _fading(self) -> Fading:
+        assert isinstance(self.components, Expansion)
+        return Fading.of(self.components)
 
     @cached_property
     def _regression(self) -> Regression:

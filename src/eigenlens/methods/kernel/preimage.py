@@ -1,7 +1,6 @@
-"""From scores back to rows: the RBF kernel's fixed point, and a learned map for other kernels.
+"""From scores back to rows under the RBF kernel, by a fixed-point iteration.
 
-Mika et al. (1999), "Kernel PCA and de-noising in feature spaces"; Bakır, Weston and Schölkopf
-(2004), "Learning to find pre-images".
+Mika et al. (1999), "Kernel PCA and de-noising in feature spaces".
 """
 
 from __future__ import annotations
@@ -11,22 +10,56 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.arrays import DOUBLE, EPS, Array, DType, column_squares
 from eigenlens.data.block import Block
 from eigenlens.data.derived import runs_of
-from eigenlens.data.points import Points, dense, is_dense
+from eigenlens.data.points import Points, dense
 from eigenlens.data.rowmap import RowMap
 from eigenlens.data.rows import Rows
 from eigenlens.methods.kernel.expansion import Expansion
-from eigenlens.methods.kernel.functions import MEDIAN_ROWS, TILE, Kernel, Space, median_gamma
+from eigenlens.methods.kernel.functions import TILE, Space
 
 _MOST_STEPS, _LONGEST_STRIDE = 200, 8.0
 # A point has settled when it moves by this share of the kernel's width, or of the data's spread.
 _SETTLED = 1e-6
 _WEIGHTS_BYTES = 2**24
-_MOST_EXAMPLES, _SKETCH = 10_000, 32
-_RIDGES = 10.0 ** np.arange(-12, 0.5, 0.5)
+# Direction tells length if 95% of rows are at least this long beside their most similar neighbour.
+_TELLING, _FADING_SAMPLE, _FAINTEST = 0.8, 200, 1e-4
+
+
+@dataclass(frozen=True)
+class Fading:
+    """Noise moves a row away from all others alike, which shrinks its uncentred scores.
+
+    Its nearest point in feature space then tends to the mean row. So scores that are clearly
+    shorter than those of the known row with the most similar direction are lengthened first.
+    """
+
+    origin: Array
+    """The scores of a row that is far from everything."""
+    directions: Array
+    lengths: Array
+    """The least that passes for ordinary in each direction; 0 where length cannot tell."""
+
+    @classmethod
+    def of(cls, expansion: Expansion) -> Fading:
+        origin = -expansion.kernel_means @ expansion.coefficients
+        uncentred = expansion.scores - origin
+        lengths = np.sqrt(column_squares(uncentred.T)) + 1e-300
+        directions = uncentred / lengths[:, None]
+        sample = np.arange(0, len(lengths), -(-len(lengths) // _FADING_SAMPLE))
+        cosines = directions[sample] @ directions.T
+        cosines[np.arange(len(sample)), sample] = -np.inf
+        usual = min(1.0, np.quantile(lengths[sample] / lengths[cosines.argmax(axis=1)], 0.05))
+        telling = usual >= _TELLING and uncentred.shape[1] > 2
+        return cls(origin, directions, usual * lengths * telling)
+
+    def undone(self, scores: Array) -> Array:
+        uncentred = scores - self.origin
+        least = self.lengths[(uncentred @ self.directions.T).argmax(axis=1)]
+        lengths = np.maximum(np.sqrt(column_squares(uncentred.T)), _FAINTEST * least) + 1e-300
+        restored: Array = scores + np.maximum(least / lengths - 1, 0)[:, None] * uncentred
+        return restored
 
 
 @dataclass(frozen=True)
@@ -39,6 +72,7 @@ class FixedPoint(RowMap):
     """
 
     expansion: Expansion
+    fading: Fading
     dtype: DType
 
     @property
@@ -53,7 +87,7 @@ class FixedPoint(RowMap):
         expansion, space = self.expansion, self.expansion.space
         height = max(16, min(TILE, _WEIGHTS_BYTES // (8 * space.count)))
         for place, run in runs_of(block.values, height):
-            scores = dense(run).astype(DOUBLE)
+            scores = self.fading.undone(dense(run).astype(DOUBLE))
             nearest = (scores @ expansion.scores.T + expansion.kernel_means).argmax(axis=1)
             start = dense(space.points(expansion.rows[nearest]).coordinates)
             weights = scores @ expansion.coefficients.T + expansion.mean_weights
@@ -108,79 +142,3 @@ def _climb(space: Space, weights: Array, points: Array) -> Array:
             following[better],
         )
     return points
-
-
-@dataclass(frozen=True)
-class Regression:
-    """Ridge regression of rows on their scores and on RBF features of those, with an intercept."""
-
-    space: Space
-    unit: float
-    """What scores are divided by, to be of the same size as the other features."""
-    centre: Array
-    weights: Array
-    intercept: Array
-
-    @classmethod
-    def of(cls, expansion: Expansion) -> Regression:
-        """The ridge is the one with the least leave-one-out error."""
-        rng, (count, width) = np.random.default_rng(0), expansion.rows.shape
-        chosen = rng.permutation(count)[:_MOST_EXAMPLES]
-        scores, rows = expansion.scores[chosen], expansion.rows[chosen]
-        unit = float(np.sqrt(np.mean(scores**2))) or 1.0 if scores.size else 1.0
-        centres = _padded(scores[:MEDIAN_ROWS] / unit)
-        space = Space.of(Kernel("rbf", median_gamma("rbf", centres, None)), centres, None, None)
-        size = len(centres) + centres.shape[1]
-        job = "Learning the way back from scores"
-        memory.require(8 * size * (3 * len(chosen) + 2 * width), job, "Fit fewer columns.")
-        features = _features(space, scores / unit)
-        centre = features.mean(axis=0)
-        features -= centre
-        values, axes = np.linalg.eigh(features.T @ features)
-        real = values > 1e-13 * values[-1]
-        values, axes = values[real], axes[:, real] / np.sqrt(values[real])
-        basis = features @ axes
-        intercept = np.asarray(rows.mean(axis=0, dtype=DOUBLE)).ravel()
-        # Dense rows are centred before anything is summed, since their mean may be huge.
-        centred, left = (rows - intercept, 0 * intercept) if is_dense(rows) else (rows, intercept)
-        fitted = (centred.T @ basis).T - np.outer(basis.sum(axis=0), left)
-        sketch = np.eye(width) if width <= _SKETCH else rng.standard_normal((width, _SKETCH))
-        if expansion.scale is not None:
-            sketch /= expansion.scale[:, None]
-        targets, sketched, squares = centred @ sketch - left @ sketch, fitted @ sketch, basis**2
-
-        def error(shrinkage: Array) -> float:
-            misses = targets - basis @ (shrinkage[:, None] * sketched)
-            slack = np.maximum(1 - 1 / len(chosen) - squares @ shrinkage, 1e-12)
-            return float(column_squares(misses.T) @ slack**-2)
-
-        shrinkage = min((values / (values + r * values.max(initial=0)) for r in _RIDGES), key=error)
-        return cls(space, unit, centre, (axes * shrinkage) @ fitted, intercept)
-
-
-def _padded(scores: Array) -> Array:
-    """At least one column."""
-    return scores if scores.shape[1] else np.zeros((len(scores), 1))
-
-
-def _features(space: Space, scores: Array) -> Array:
-    scores = _padded(scores)
-    return np.hstack([scores, space.columns(scores)])
-
-
-@dataclass(frozen=True)
-class Learned(RowMap):
-    """A `Regression` applied."""
-
-    regression: Regression
-    dtype: DType
-
-    @property
-    def width(self) -> int:
-        return len(self.regression.intercept)
-
-    def fill(self, block: Block, out: Array) -> None:
-        fit = self.regression
-        for place, run in runs_of(block.values, TILE):
-            features = _features(fit.space, dense(run).astype(DOUBLE) / fit.unit)
-            out[place] = (features - fit.centre) @ fit.weights + fit.intercept

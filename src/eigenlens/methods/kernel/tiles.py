@@ -118,9 +118,11 @@ class Tiles:
 
             def use(i: int, j: int, tile: Array) -> None:
                 rows, columns = self._spans[i], self._spans[j]
-                images[rows] += skinny.times(tile, vectors[columns])
-                if i != j:
-                    skinny.add_transposed_times(tile, vectors[rows], images[columns])
+                if i == j:
+                    images[rows] += skinny.times(tile, vectors[columns])
+                else:
+                    ours, theirs = images[rows], images[columns]
+                    skinny.add_both_times(tile, vectors[columns], vectors[rows], ours, theirs)
 
             self._walk(share, vectors.dtype, use)
             return images
