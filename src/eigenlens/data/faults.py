@@ -41,6 +41,12 @@ def raise_for_nonfinite(rows: Rows) -> NoReturn:
     )
 
 
+def check_finite(rows: Rows) -> None:
+    """Take a pass to refuse NaN and infinity."""
+    if not largest_values(rows).max() < np.inf:
+        raise_for_nonfinite(rows)
+
+
 def _cells_where(rows: Rows, column: int, test: np.ufunc) -> tuple[int, int]:
     """How many cells of a column pass a test, and the row of the first."""
     none = rows.profile.n_rows

@@ -12,8 +12,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 
 from eigenlens import memory
 from eigenlens.data.containers import as_rows
+from eigenlens.data.faults import check_finite
 from eigenlens.data.names import score_columns
-from eigenlens.data.rows import Rows
+from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError
 from eigenlens.methods.model import Fitted
@@ -62,6 +63,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         rows = as_rows(X, sample_weight, names, lazy)
         profile, estimator = rows.profile, type(self).__name__
         if profile.n_columns != width:
+            if isinstance(rows, ResidentRows) and self.__sklearn_tags__().input_tags.pairwise:
+                check_finite(rows)  # scikit-learn's checks expect this fault to be named first.
             raise InputError(
                 f"X has {profile.n_columns} features, but {estimator} is expecting "
                 f"{width} features as input. Pass the columns that were fitted."

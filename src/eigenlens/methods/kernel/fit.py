@@ -12,7 +12,7 @@ import numpy as np
 from eigenlens.arrays import DOUBLE, EPS, SINGLE, Array, DType, epsilon, result_dtype
 from eigenlens.blas import serial_blas
 from eigenlens.data.derived import gathered, sampled
-from eigenlens.data.faults import largest_values, raise_for_nonfinite
+from eigenlens.data.faults import check_finite
 from eigenlens.data.moments import moments_of
 from eigenlens.data.points import dense, is_dense
 from eigenlens.data.rows import Rows
@@ -122,7 +122,7 @@ def _precomputed(rows: Rows, settings: KernelSettings) -> tuple[KernelModel, Sco
             "A precomputed kernel has no columns to scale and no rows for n_landmarks."
         )
     if profile.n_rows != profile.n_columns:
-        _check_finite(rows)
+        check_finite(rows)
         raise InputError(
             f"A precomputed kernel must be a square matrix, with a row and a column for each "
             f"sample. Got shape {profile.n_rows, profile.n_columns}."
@@ -147,11 +147,6 @@ def _precomputed(rows: Rows, settings: KernelSettings) -> tuple[KernelModel, Sco
     return _solved(rows, problem, settings, Kernel("precomputed", 1 / profile.n_columns))
 
 
-def _check_finite(rows: Rows) -> None:
-    if not largest_values(rows).max() < np.inf:
-        raise_for_nonfinite(rows)
-
-
 def _check_symmetric(rows: Rows, matrix: Any) -> None:
     """By one random product from each side, which costs far less than a transposition."""
     precision = SINGLE if matrix.dtype == SINGLE else DOUBLE
@@ -162,7 +157,7 @@ def _check_symmetric(rows: Rows, matrix: Any) -> None:
         ours[start : start + 96] = (strip @ probe)[:, 0]
         theirs += (strip.T @ probe[start : start + 96])[:, 0]
     if not np.isfinite(ours).all():
-        _check_finite(rows)
+        check_finite(rows)
     if np.abs(ours - theirs).max() > 1e-3 * np.abs(ours).max():
         row = int(np.abs(ours - theirs).argmax())
         raise InputError(
