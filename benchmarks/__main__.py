@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController, threadpool_info
 import eigenlens
 from benchmarks.cases import CASES, OURS, calls_of
 from benchmarks.commands import COMMAND_CASES, run_command_case
+from benchmarks.gaps import GAP_CASES
 from benchmarks.kernel import KERNEL_CASES
 from benchmarks.measure import exact_variances, peaks_in_new_process, seconds, stored_bytes
 from benchmarks.peers import PEERS, RPackage, Unavailable
@@ -21,7 +22,7 @@ from eigenlens.linalg.krylov import basis_size
 
 # A contender that has used this many seconds on one thread setting is timed no further.
 ENOUGH = 10
-SCENARIOS = SCALING_CASES | KERNEL_CASES
+SCENARIOS = SCALING_CASES | KERNEL_CASES | GAP_CASES
 
 
 @dataclass

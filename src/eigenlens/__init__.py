@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from eigenlens.estimators.incremental_pca import IncrementalPCA
     from eigenlens.estimators.kernel_pca import KernelPCA
     from eigenlens.estimators.pca import PCA
+    from eigenlens.estimators.probabilistic_pca import ProbabilisticPCA
     from eigenlens.estimators.storage import load, save
     from eigenlens.estimators.truncated_svd import TruncatedSVD
     from eigenlens.linalg.certificate import Certificate
@@ -29,6 +30,7 @@ __all__ = [
     "InputError",
     "KernelPCA",
     "KernelWarning",
+    "ProbabilisticPCA",
     "Source",
     "TooLargeError",
     "TruncatedSVD",
@@ -41,6 +43,7 @@ __all__ = [
 _HOMES = {
     "IncrementalPCA": "estimators.incremental_pca",
     "KernelPCA": "estimators.kernel_pca",
+    "ProbabilisticPCA": "estimators.probabilistic_pca",
     "PCA": "estimators.pca",
     "TruncatedSVD": "estimators.truncated_svd",
     "Certificate": "linalg.certificate",

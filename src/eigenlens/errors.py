@@ -16,6 +16,10 @@ class InputTypeError(InputError, TypeError):
     """The data or a parameter is of a type that cannot be used."""
 
 
+class GapError(InputError):
+    """The data has missing values, which this method cannot take."""
+
+
 class TooLargeError(EigenlensError, MemoryError):
     """The job needs more memory than is available."""
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eigenlens.arrays import DOUBLE, Array
+from eigenlens.arrays import DOUBLE, Array, result_dtype
 from eigenlens.data.faults import missing_values
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import ResidentRows, Rows
@@ -140,6 +140,13 @@ def on_host(data: Any) -> Any:
     from eigenlens.data.device import to_host
 
     return to_host(data)
+
+
+def with_nan(data: Any) -> Any:
+    """The data on the host, with NaN in place of any masked cells."""
+    if not isinstance(data, np.ma.MaskedArray) or not np.ma.is_masked(data):
+        return on_host(data)
+    return np.ma.filled(data.astype(result_dtype(data.dtype)), np.nan)
 
 
 def _device_rows(data: Any, weights: Any) -> Rows:

@@ -8,18 +8,29 @@ from eigenlens.arrays import DOUBLE, Array
 from eigenlens.data.block import Block
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows
-from eigenlens.errors import InputError
+from eigenlens.errors import GapError, InputError
 
 
 def missing_values(profile: Profile, column: int, count: int, row: int, kind: str) -> InputError:
     """The error for `count` gaps in a column, the first of them in `row`."""
     found = f"{profile.column(column)} has {count:,} missing value{'s' * (count != 1)}"
-    if profile.places is not None:
-        return InputError(f"{found}, the first in {profile.row(row)}. Drop or fill those rows.")
-    return InputError(
-        f"{found} ({kind}), the first at {profile.row(row)}. Drop or fill those rows, or use "
-        "ProbabilisticPCA, which fits around gaps."
+    place = ", the first in" if profile.places is not None else f" ({kind}), the first at"
+    return GapError(
+        f"{found}{place} {profile.row(row)}. Drop or fill those rows, or use ProbabilisticPCA "
+        "(--method ppca), which fits around gaps."
     )
+
+
+def without_gaps(rows: Rows) -> Rows:
+    """The rows with 0 for NaN, in which any other fault can be looked for."""
+
+    def filled(block: Block) -> Block:
+        values = block.values.copy()
+        stored = values if isinstance(values, np.ndarray) else values.data
+        stored[np.isnan(stored)] = 0
+        return type(block)(values, block.weights, block.span)
+
+    return rows.map(filled)
 
 
 def raise_for_nonfinite(rows: Rows) -> NoReturn:

@@ -65,6 +65,28 @@ def frame_values(
     return values, names, None if (resolution == epsilon(dtype)).all() else resolution
 
 
+def filled_frame(native: Any, names: Sequence[str] | None, values: Array, everywhere: bool) -> Any:
+    """A copy of a table with `values` in the gaps of the columns `names`, or else of all.
+
+    Other columns, and those with no gaps unless `everywhere`, stay exactly as they are.
+    """
+    labels = native.columns if nw.dependencies.is_pandas_dataframe(native) else None
+    if labels is not None:
+        native = native.set_axis([str(label) for label in labels], axis=1)
+    frame, filled = nw.from_native(native, eager_only=True), []
+    for name, column in zip(names or frame.columns, values.T, strict=True):
+        series = frame.get_column(name)
+        if everywhere or np.isnan(_numbers(series)).any():
+            new = nw.new_series(name, np.ascontiguousarray(column), backend=frame.implementation)
+            filled.append(new.cast(nw.Float32) if series.dtype == nw.Float32 else new)
+    result = frame.with_columns(*filled).to_native() if filled else frame.to_native()
+    return result if labels is None else result.set_axis(labels, axis=1).copy()
+
+
+def is_frame(data: Any) -> bool:
+    return bool(nw.dependencies.is_into_dataframe(data))
+
+
 def _positions(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
     """Where each wanted column stands. Columns that were not fitted are passed over."""
     position = {name: index for index, name in enumerate(names)}

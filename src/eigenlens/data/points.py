@@ -112,7 +112,7 @@ def _sizes(matrix: Any, cityblock: bool) -> Array:
     return np.asarray((abs(matrix) if cityblock else matrix.multiply(matrix)).sum(axis=1)).ravel()
 
 
-def _canonical(matrix: Any) -> Any:
+def canonical(matrix: Any) -> Any:
     """A float64 CSR copy with its duplicate entries added."""
     import scipy.sparse as sp
 
@@ -155,13 +155,13 @@ class Frame:
 
     def _coordinates(self, matrix: Any) -> Any:
         if not is_dense(matrix) and 2 * np.count_nonzero(self.shift) <= len(self.shift):
-            matrix = _canonical(matrix)
+            matrix = canonical(matrix)
             if self.shift.any():
                 block = block_of(matrix, None, slice(0, matrix.shape[0]))
                 matrix = block.minus(self.shift[None]).values
             matrix.data *= self.factors[matrix.indices]
             return matrix
-        coordinates = (matrix if is_dense(matrix) else dense(_canonical(matrix))) - self.shift
+        coordinates = (matrix if is_dense(matrix) else dense(canonical(matrix))) - self.shift
         coordinates *= self.factors
         return coordinates
 
@@ -178,7 +178,7 @@ class Frame:
             if self.measure != "dot":
                 outside = _sizes(coordinates[:, self._dead], cityblock)
             coordinates = coordinates[:, self.live]
-        coordinates = _canonical(coordinates) if self.sparse else dense(coordinates)
+        coordinates = canonical(coordinates) if self.sparse else dense(coordinates)
         return Points.of(coordinates, terms, sizes, outside)
 
     @cached_property
@@ -197,7 +197,7 @@ def _median(sample: Any) -> Array:
     if is_dense(sample):
         middle: Array = np.sort(sample, axis=0)[len(sample) // 2].astype(DOUBLE)
         return middle
-    sample = _canonical(sample)
+    sample = canonical(sample)
     middle = np.zeros(sample.shape[1])
     full = np.flatnonzero(2 * np.bincount(sample.indices, minlength=len(middle)) >= sample.shape[0])
     middle[full] = _median(dense(sample[:, full]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -38,5 +38,9 @@ class RowMap(ABC):
         with np.errstate(all="ignore"):
             result, finite = rows.output(self.fill, self.width, self.dtype)
         if not finite:
-            raise_for_nonfinite(rows)
+            self.refuse(rows)
         return result
+
+    def refuse(self, rows: Rows) -> NoReturn:
+        """Name the cell behind a result that is not finite."""
+        raise_for_nonfinite(rows)

@@ -6,7 +6,7 @@ import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Self, TypeVar
 
@@ -143,6 +143,17 @@ class ResidentRows(Rows):
         out = result_array(self.profile.n_rows, width, dtype)
         self._each(lambda block: function(block, out[block.span]))
         return out
+
+    def without_empty_rows(self) -> ResidentRows | None:
+        """A copy of a dense matrix whose only gaps are whole rows, if there is room for one."""
+        if self.profile.sparse or self.profile.on_disk or not memory.fits(self.matrix.nbytes):
+            return None
+        kept = ~np.isnan(self.matrix[:, 0])
+        matrix, weights = self.matrix[kept], self._weights
+        profile = replace(self.profile, n_rows=len(matrix), entries=matrix.size, places=None)
+        rows = ResidentRows(matrix, profile, None if weights is None else weights[kept])
+        rows.meter = self.meter
+        return rows
 
     def in_parts(self, most: int) -> Rows:
         return self._with(_blocks=self._split(most))

@@ -14,7 +14,7 @@ from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
 
 # Sums of squares outside this range leave no room for the arithmetic that follows.
-_SMALLEST, LARGEST_SQUARES = 1e-250, 1e300
+SMALLEST_SQUARES, LARGEST_SQUARES = 1e-250, 1e300
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,15 +77,15 @@ class Standardized:
         squares = moments.squares if scaling.centre else about_zero
         used = varies if scaling.centre else about_zero > 0
         if scaling.scale:
-            if (tiny := squares < _SMALLEST).any():
+            if (tiny := squares < SMALLEST_SQUARES).any():
                 raise_for_underflow(rows, tiny)
             scale = np.sqrt(np.where(varies, moments.squares / divisor, 1.0))
             factors = used / scale
         else:
             scale, factors = None, used.astype(float)
         total = float((squares * factors) @ factors)
-        if total < _SMALLEST:
-            raise_for_underflow(rows, squares < _SMALLEST)
+        if total < SMALLEST_SQUARES:
+            raise_for_underflow(rows, squares < SMALLEST_SQUARES)
         if total:
             factors *= total**-0.5
         live = used.nonzero()[0]

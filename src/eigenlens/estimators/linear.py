@@ -151,8 +151,7 @@ class SubspaceEstimator(Estimator):
         -------
         ndarray of shape (n_samples, n_components)
         """
-        rows = self._fit(X, sample_weight)
-        return self._subspace().project(rows, self._whitens())
+        return self._project(self._fit(X, sample_weight))
 
     def transform(self, X: Any) -> Any:
         """Project X on the components. Dataframe columns are matched by name.
@@ -167,7 +166,9 @@ class SubspaceEstimator(Estimator):
             float32 for float32 and float16 input, and float64 otherwise. It is lazy for a Dask
             collection, on X's device for an Array API array, and else a NumPy array.
         """
-        rows = self._rows_like_training(X, lazy=True)
+        return self._project(self._rows_like_training(X, lazy=True))
+
+    def _project(self, rows: Rows) -> Any:
         return self._subspace().project(rows, self._whitens())
 
     def inverse_transform(self, X: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from eigenlens.arrays import Array
+from eigenlens.data.rows import Rows
 from eigenlens.estimators import parameters
 from eigenlens.estimators.linear import SubspaceEstimator
 from eigenlens.methods import gaussian
@@ -138,7 +139,9 @@ class PCA(SubspaceEstimator):
         -------
         ndarray of shape (n_samples,)
         """
-        rows = self._rows_like_training(X)
+        return self._log_densities(self._rows_like_training(X))
+
+    def _log_densities(self, rows: Rows) -> Array:
         return gaussian.log_density(self._subspace(), rows)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -155,8 +158,7 @@ class PCA(SubspaceEstimator):
         float
         """
         rows = self._rows_like_training(X, sample_weight)
-        densities = gaussian.log_density(self._subspace(), rows)
-        return float(np.average(densities, weights=rows.weights()))
+        return float(np.average(self._log_densities(rows), weights=rows.weights()))
 
     def get_covariance(self) -> Array:
         """The covariance of the probabilistic PCA model, in the original units.

@@ -11,12 +11,13 @@ from eigenlens.estimators.base import Estimator
 from eigenlens.estimators.incremental_pca import IncrementalPCA
 from eigenlens.estimators.kernel_pca import KernelPCA
 from eigenlens.estimators.pca import PCA
+from eigenlens.estimators.probabilistic_pca import ProbabilisticPCA
 from eigenlens.estimators.truncated_svd import TruncatedSVD
 from eigenlens.methods.model import Model
 from eigenlens.modelfile import Parameter, Saved, read_model, write_model
 
 _CLASSES: dict[str, type[Estimator]] = {
-    kind.__name__: kind for kind in (PCA, IncrementalPCA, TruncatedSVD, KernelPCA)
+    kind.__name__: kind for kind in (PCA, IncrementalPCA, TruncatedSVD, KernelPCA, ProbabilisticPCA)
 }
 
 

@@ -56,6 +56,18 @@ def precision(subspace: Subspace) -> Array:
     return _matrix(subspace, 1 / variances, 1 / noise, -1)
 
 
+def sample(subspace: Subspace, count: int, rng: np.random.Generator) -> Array:
+    """Rows drawn from the model."""
+    noise, width = subspace.noise_variance, subspace.axes.shape[1]
+    memory.require(16 * count * width, f"Drawing {count:,} rows", "Draw fewer at a time.")
+    strengths = np.sqrt(np.maximum(subspace.variances - noise, 0))
+    rows: Array = rng.normal(0, noise**0.5, (count, width))
+    rows += (rng.standard_normal((count, len(strengths))) * strengths) @ subspace.axes
+    rows *= 1 if subspace.scale is None else subspace.scale
+    rows += subspace.mean
+    return rows
+
+
 def log_density(subspace: Subspace, rows: Rows) -> Array:
     """Each row's log-likelihood, without any d x d matrix."""
     assert subspace.mean is not None

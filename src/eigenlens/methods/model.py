@@ -55,6 +55,14 @@ class Fitted(ABC):
         return replace(self, labels=labels, item_shape=item_shape) if labels or item_shape else self
 
 
+@dataclass(frozen=True, slots=True)
+class Gaps:
+    """What was missing from the training data."""
+
+    cells: int
+    empty_rows: int
+
+
 @dataclass(slots=True)
 class Model(Fitted):
     """A linear fit."""
@@ -66,20 +74,30 @@ class Model(Fitted):
     mean: Array | None
     scale: Array | None
     noise_variance: float
+    gaps: Gaps | None = None
+    likelihoods: Array | None = None
+    """Only of a probabilistic fit, like `gaps`: the log-likelihood from step to step."""
 
     @classmethod
     def of(cls, fit: Fit) -> Model:
-        subspace, profile = fit.subspace, fit.data.rows.profile
+        return cls.of_subspace(
+            fit.subspace, fit.data.rows.profile, fit.data.divisor, fit.certificate
+        )
+
+    @classmethod
+    def of_subspace(
+        cls, subspace: Subspace, profile: Profile, divisor: float, certificate: Certificate
+    ) -> Model:
         return cls(
             subspace.axes.astype(result_dtype(profile.dtype), copy=False),
             subspace.variances,
             subspace.shares,
-            np.sqrt(subspace.variances * fit.data.divisor),
+            np.sqrt(subspace.variances * divisor),
             subspace.mean,
             subspace.scale,
             subspace.noise_variance,
             n_samples=profile.n_rows,
-            certificate=fit.certificate,
+            certificate=certificate,
             columns=profile.names,
         )
 
@@ -96,6 +114,16 @@ class Model(Fitted):
 
     def reconstruction(self, profile: Profile, whiten: bool = False) -> RowMap:
         return self.subspace.reconstruction(profile, whiten)
+
+    @property
+    def gaussian(self) -> Subspace:
+        """The subspace with the variances of a Gaussian model: mean squares, if not centred."""
+        if self.mean is not None:
+            return self.subspace
+        shares, variances = self.explained_variance_ratio.sum(), self.explained_variance.sum()
+        left = max(variances / shares - variances, 0) if shares else 0.0
+        squares = self.singular_values**2 / self.n_samples
+        return replace(self.subspace, variances=squares, discarded_variance=float(left))
 
     @property
     def subspace(self) -> Subspace:

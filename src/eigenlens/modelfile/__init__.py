@@ -23,6 +23,8 @@ PARAMETERS = {
     "PCA": _SHARED | {"copy", "whiten", "svd_solver", "iterated_power"},
     "TruncatedSVD": _SHARED | {"algorithm", "n_iter"},
     "IncrementalPCA": {"n_components", "scale", "ddof", "copy", "whiten", "batch_size"},
+    "ProbabilisticPCA": {"n_components", "scale", "whiten", "ddof", "unstored", "solver", "tol"}
+    | {"max_iter", "random_state"},
     "KernelPCA": {"n_components", "kernel", "gamma", "degree", "coef0", "kernel_params", "scale"}
     | {"n_landmarks", "alpha", "fit_inverse_transform", "eigen_solver", "tol", "max_iter"}
     | {"iterated_power", "remove_zero_eig", "random_state", "copy_X", "n_jobs"},
@@ -47,6 +49,10 @@ class Saved:
     @property
     def whiten(self) -> bool:
         return bool(self.parameters.get("whiten"))
+
+    @property
+    def unstored_missing(self) -> bool:
+        return self.parameters.get("unstored") == "missing"
 
 
 def _codec(estimator: str) -> Any:

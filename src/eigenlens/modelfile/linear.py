@@ -1,6 +1,7 @@
 """A linear model, and the state of an incremental one, as facts and arrays."""
 
 import math
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from eigenlens.arrays import Array
 from eigenlens.data.moments import Moments
 from eigenlens.data.summary import Summary
-from eigenlens.methods.model import Fitted, Model
+from eigenlens.methods.model import Fitted, Gaps, Model
 from eigenlens.modelfile.checks import require, require_shapes, typed
 
 _PER_COMPONENT = ("explained_variance", "explained_variance_ratio", "singular_values")
@@ -18,11 +19,19 @@ _MOMENTS = ("origin", "offset", "squares", "summed")
 
 def parts(model: Model) -> tuple[dict[str, Any], dict[str, Array | None]]:
     arrays = {name: getattr(model, name) for name in ("components", *_PER_COMPONENT, *_PER_COLUMN)}
-    return {"noise_variance": float(model.noise_variance)}, arrays
+    facts: dict[str, Any] = {"noise_variance": float(model.noise_variance)}
+    if model.gaps is not None:
+        facts["gaps"] = asdict(model.gaps)
+    return facts, arrays | {"log_likelihoods": model.likelihoods}
 
 
 def model(facts: Any, arrays: dict[str, Array], **shared: Any) -> Model:
     count, width = arrays["components"].shape
+    gaps, likelihoods = None, None
+    if facts["estimator"] == "ProbabilisticPCA":
+        gaps = Gaps(typed(facts["gaps"], "cells", int), typed(facts["gaps"], "empty_rows", int))
+        likelihoods = arrays.pop("log_likelihoods")
+        require(likelihoods.ndim == 1 and len(likelihoods), "its log-likelihoods are unfit")
     shapes = dict.fromkeys(_PER_COMPONENT, (count,)) | dict.fromkeys(_PER_COLUMN, (width,))
     require_shapes(arrays, {"components": (count, width), **shapes})
     for name in _PER_COMPONENT:
@@ -39,6 +48,8 @@ def model(facts: Any, arrays: dict[str, Array], **shared: Any) -> Model:
         mean=arrays.get("mean"),
         scale=arrays.get("scale"),
         noise_variance=noise,
+        gaps=gaps,
+        likelihoods=likelihoods,
         **shared,
     )
 

@@ -1,0 +1,277 @@
+"""The ProbabilisticPCA estimator."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from eigenlens.arrays import DOUBLE, Array
+from eigenlens.data.containers import as_rows, with_nan
+from eigenlens.data.names import positions
+from eigenlens.data.observed import has_gaps
+from eigenlens.data.rows import ResidentRows, Rows
+from eigenlens.data.standardize import Scaling
+from eigenlens.errors import InputError
+from eigenlens.estimators import parameters
+from eigenlens.estimators.base import budget_of
+from eigenlens.estimators.pca import PCA
+from eigenlens.methods import gaussian
+from eigenlens.methods.model import Gaps, Model
+from eigenlens.methods.plan import Route
+from eigenlens.methods.ppca.fit import MOST_STEPS, Manner, fit_ppca
+from eigenlens.methods.ppca.inference import AroundGaps, Inference
+from eigenlens.methods.settings import Keep, Settings
+
+
+class ProbabilisticPCA(PCA):
+    """PCA as the model ``x = Wz + μ + ε``, which fits around missing values and fills them in.
+
+    NaN, null and masked cells are missing. On complete data it equals `PCA`.
+
+    Parameters
+    ----------
+    n_components : int, float or None, default=0.95
+        A count; a share of variance between 0 and 1; or None for all, which is a full covariance
+        and needs many more rows than columns.
+    scale : bool, default=False
+        Divide each column by the standard deviation of its observed cells first.
+    whiten : bool, default=False
+        Divide the scores by their standard deviations.
+    ddof : float, default=1
+        The variances of greatest likelihood are multiplied by ``n / (n - ddof)``, to match `PCA`.
+        0 leaves them as they are.
+    unstored : {"zero", "missing"}, default="zero"
+        What the cells that a sparse matrix does not store are. "missing" suits ratings, and makes
+        the cost follow the stored entries. A stored 0 is a value either way.
+    solver : {"auto", "em"}, default="auto"
+        "auto" takes the closed form where there are no gaps.
+    tol : float, default=0.0
+        EM stops when a step would change no component by more than this share of its size. 0
+        means 1e-6, or 1e-4 for float32 and float16 input.
+    max_iter : int, default=1000
+        After this many steps it stops with an `AccuracyWarning`.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the PCA that EM starts from. None is a fixed seed.
+
+    Attributes
+    ----------
+    log_likelihoods_ : ndarray of shape (n_iter_,)
+        The total over the observed cells, before the ``ddof`` correction: at the start and after
+        each step. The closed form has one value.
+    n_iter_ : int
+    n_missing_, n_empty_rows_ : int
+        How many training cells were missing, and how many rows had no value at all.
+
+    The others are those of `PCA`.
+
+    Examples
+    --------
+    >>> from numpy import nan
+    >>> from eigenlens import ProbabilisticPCA
+    >>> table = [[1, 2], [2, 4], [3, nan], [4, 8], [nan, 10]]
+    >>> ProbabilisticPCA(1).fit(table).impute(table).round(3)[2:]
+    array([[ 3.,  6.],
+           [ 4.,  8.],
+           [ 5., 10.]])
+    """
+
+    def __init__(
+        self,
+        n_components: int | float | None = 0.95,
+        *,
+        scale: bool = False,
+        whiten: bool = False,
+        ddof: float = 1,
+        unstored: str = "zero",
+        solver: str = "auto",
+        tol: float = 0.0,
+        max_iter: int = MOST_STEPS,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.scale = scale
+        self.whiten = whiten
+        self.ddof = ddof
+        self.unstored = unstored
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _settings(self) -> Settings:
+        parameters.flag("whiten", self.whiten)
+        scale, ddof = (
+            parameters.flag("scale", self.scale),
+            parameters.not_negative("ddof", self.ddof),
+        )
+        tol, seed = parameters.not_negative("tol", self.tol), parameters.seed(self.random_state)
+        return Settings(Scaling(True, scale, ddof), tol=tol, seed=seed)
+
+    def _manner(self) -> Manner:
+        return Manner(
+            parameters.choice("unstored", self.unstored, ("zero", "missing")) == "missing",
+            parameters.choice("solver", self.solver, ("auto", "em")) == "em",
+            parameters.whole("max_iter", self.max_iter, 1),
+        )
+
+    def plan(self, X: Any, sample_weight: Any = None) -> Route:
+        """The route that `fit` would take first. It reads X once, to look for gaps."""
+        rows, manner = as_rows(with_nan(X), sample_weight), self._manner()
+        if manner.always_em or has_gaps(rows, manner.unstored_missing):
+            count = Keep.of(self.n_components, rows.profile)
+            return Route("em", "it fits around gaps", 1 if count.share else count.count, False)
+        return super().plan(X, sample_weight)
+
+    def _fit(self, X: Any, sample_weight: Any) -> Rows:
+        settings, manner = self._settings(), self._manner()
+        with budget_of(X):
+            rows = as_rows(with_nan(X), sample_weight)
+            model = fit_ppca(rows, Keep.of(self.n_components, rows.profile), settings, manner)
+        self._adopt(model.describing(X))
+        return rows
+
+    def _adopt(self, model: Model) -> None:
+        assert model.gaps is not None
+        assert model.likelihoods is not None
+        super()._adopt(model)
+        self.log_likelihoods_, self.n_iter_ = model.likelihoods, len(model.likelihoods)
+        self.n_missing_, self.n_empty_rows_ = model.gaps.cells, model.gaps.empty_rows
+
+    def _model(self) -> Model:
+        model = super()._model()
+        gaps = Gaps(self.n_missing_, self.n_empty_rows_)
+        return replace(model, gaps=gaps, likelihoods=self.log_likelihoods_)
+
+    def _rows_like_training(self, X: Any, sample_weight: Any = None, lazy: bool = False) -> Rows:
+        return super()._rows_like_training(with_nan(X), sample_weight, lazy)
+
+    def _inference(self, as_given: bool = False) -> Inference:
+        return Inference.of(self._subspace(), self.unstored == "missing", as_given)
+
+    def _project(self, rows: Rows) -> Any:
+        return AroundGaps.scores(self._inference(), rows.profile, self.whiten).of_rows(rows)
+
+    def _log_densities(self, rows: Rows) -> Array:
+        if not has_gaps(rows, self.unstored == "missing"):
+            return super()._log_densities(rows)
+        inference = self._inference()
+        return np.asarray(AroundGaps(inference, inference.log_densities, 1, DOUBLE).of_rows(rows))[
+            :, 0
+        ]
+
+    def impute(self, X: Any, return_std: bool = False) -> Any:
+        """X with each gap replaced by its expectation given the rest of its row.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or dataframe of shape (n_samples, n_features)
+        return_std : bool, default=False
+            Also give each cell's standard deviation, which is 0 where it was observed.
+
+        Returns
+        -------
+        filled, and with ``return_std`` the deviations
+            Dense, in the original units. A dataframe comes back as one of its own kind, with its
+            index, its column order and its other columns. A Dask collection gives lazy arrays.
+        """
+        rows, inference = self._rows_like_training(X, lazy=True), self._inference()
+        answers = [inference.filled, inference.deviations][: 1 + bool(return_std)]
+        results = [AroundGaps.cellwise(inference, a, rows.profile).of_rows(rows) for a in answers]
+        if isinstance(rows, ResidentRows) and hasattr(type(X), "columns"):
+            from eigenlens.data.frames import filled_frame, is_frame
+
+            if is_frame(X):
+                names = rows.profile.names
+                results = [filled_frame(X, names, part, i > 0) for i, part in enumerate(results)]
+        return tuple(results) if return_std else results[0]
+
+    def predict_cells(self, X: Any, rows: Any, columns: Any, return_std: bool = False) -> Any:
+        """The model's values for some cells, without forming the whole matrix.
+
+        For a gap this is what `impute` gives. For an observed cell it is the value without noise.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or dataframe of shape (n_samples, n_features)
+            What is known of each row. The rows need not be the training rows.
+        rows, columns : array-like of int
+            The cells' positions, which are broadcast against each other. Columns count in the
+            fitted order, or may be names.
+        return_std : bool, default=False
+
+        Returns
+        -------
+        values, and with ``return_std`` the standard deviations, in the broadcast shape
+
+        Examples
+        --------
+        >>> from scipy.sparse import csr_array
+        >>> ratings = csr_array([[1, 2], [2, 4], [3, 0], [4, 8]])
+        >>> model = ProbabilisticPCA(1, unstored="missing").fit(ratings)
+        >>> model.predict_cells(ratings, [2], [1]).round(3)
+        array([6.])
+        """
+        data, columns = self._rows_like_training(X), np.asarray(columns)
+        if columns.dtype.kind in "OUT" and (names := self._names()) is not None:
+            wanted, which = np.unique(columns.astype(str), return_inverse=True)
+            columns = np.array(positions(names, wanted.tolist(), "predict_cells"), int)[which]
+        at = _indices("rows", rows, data.profile.n_rows)
+        try:
+            at, columns = np.broadcast_arrays(at, _indices("columns", columns, self.n_features_in_))
+        except ValueError as error:
+            raise InputError(f"rows and columns do not pair up: {error}") from error
+        order = np.argsort(at, axis=None, kind="stable")
+        found = np.empty((at.size, 2))
+        found[order] = self._inference().cells(data, at.ravel()[order], columns.ravel()[order])
+        means, deviations = (part.reshape(at.shape) for part in found.T)
+        return (means, deviations) if return_std else means
+
+    def posterior(self, X: Any) -> tuple[Any, Any]:
+        """The distribution of each row's latent z, whose prior is standard normal.
+
+        Column i of W is ``components_[i] * sqrt(explained_variance_[i] - noise_variance_)``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or dataframe of shape (n_samples, n_features)
+
+        Returns
+        -------
+        means : ndarray of shape (n_samples, n_components)
+        covariances : ndarray of shape (n_samples, n_components, n_components)
+        """
+        rows, inference = self._rows_like_training(X), self._inference(as_given=True)
+        count = inference.latent.count
+        moments = AroundGaps(inference, inference.moments, count * (count + 1), DOUBLE)
+        found = np.asarray(moments.of_rows(rows))
+        return found[:, :count], found[:, count:].reshape(len(found), count, count)
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
+        """Draw new rows from the model, in the original units.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+        random_state : int, RandomState, Generator or None, default=None
+            None gives other rows each time.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+        """
+        rng = np.random.default_rng(None if random_state is None else parameters.seed(random_state))
+        return gaussian.sample(self._subspace(), parameters.whole("n_samples", n_samples, 0), rng)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _indices(name: str, given: Any, limit: int) -> Array:
+    indices = np.asarray(given)
+    if indices.size and not (
+        indices.dtype.kind in "iu" and 0 <= indices.min() <= indices.max() < limit
+    ):
+        raise InputError(f"{name} must hold whole numbers from 0 to {limit - 1:,}.")
+    return indices.astype(np.int64, copy=False)

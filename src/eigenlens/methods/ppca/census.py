@@ -1,0 +1,101 @@
+"""Each column's count, mean and spread over its observed cells."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eigenlens.arrays import Array
+from eigenlens.data.block import Block
+from eigenlens.data.faults import raise_for_nonfinite, raise_for_underflow, without_gaps
+from eigenlens.data.observed import Reading
+from eigenlens.data.rows import Rows
+from eigenlens.data.standardize import LARGEST_SQUARES, SMALLEST_SQUARES, Scaling
+from eigenlens.errors import InputError
+from eigenlens.methods.model import Gaps
+
+
+@dataclass(frozen=True)
+class Census:
+    """All in the units of `reading`, in which the columns' mean variance is 1, or 0."""
+
+    reading: Reading
+    scale: Array | None
+    unit: float
+    """What the scaled columns were divided by, to get there."""
+    counts: Array
+    """The weight of each column's observed cells."""
+    variances: Array
+    weight: float
+    """That of the rows that have any value."""
+    least_noise: float
+    """A noise variance this small is rounding, and stands for 0."""
+    gaps: Gaps
+
+    @classmethod
+    def of(cls, rows: Rows, scaling: Scaling, unstored_missing: bool) -> Census:
+        """Two passes: the second is about the first one's means."""
+        profile, width = rows.profile, rows.profile.n_columns
+        reading = Reading(np.zeros(width), np.ones(width), unstored_missing)
+        (counts, sums, _), (weight, cells, empty) = _sums(rows, reading)
+        if not counts.all():
+            none = np.flatnonzero(counts == 0)
+            others = f", nor have {len(none) - 1:,} more" * (len(none) > 1)
+            raise InputError(f"{profile.column(int(none[0]))} has no values{others}. Leave it out.")
+        if np.isfinite(sums).all():
+            reading = replace(reading, centre=sums / counts)
+            _, sums, squares = _sums(rows, reading)[0]
+        if not np.isfinite(sums).all() or not squares.max() < LARGEST_SQUARES:
+            raise_for_nonfinite(without_gaps(rows))
+        if weight <= scaling.ddof:
+            raise InputError(
+                f"A variance with ddof={scaling.ddof:g} needs more than {scaling.ddof:g} sample "
+                f"with values, and the data has {weight:g}. Give more rows."
+            )
+        offset = sums / counts
+        variances = np.maximum(squares / counts - offset**2, 0)
+        if (tiny := variances < SMALLEST_SQUARES).all() or (scaling.scale and tiny.any()):
+            raise_for_underflow(without_gaps(rows), tiny)
+        grains = profile.resolution**2 * (variances + reading.centre**2)
+        varies = variances > grains
+        variances *= varies
+        # Every column takes the same correction, so that ddof does not change the axes.
+        spreads = np.sqrt(np.where(varies, variances * weight / (weight - scaling.ddof), 1))
+        factors = 1 / spreads if scaling.scale else np.ones(width)
+        unit = float(np.mean(variances * factors**2)) ** 0.5 or 1.0
+        factors /= unit
+        variances *= factors**2
+        least = max(
+            float(np.mean(varies * grains * factors**2)),
+            1e-14 * variances[varies].min(initial=1),
+            1e-24,
+        )
+        return cls(
+            replace(reading, factors=factors, offset=offset * factors),
+            spreads if scaling.scale else None,
+            unit,
+            counts,
+            variances,
+            weight,
+            least,
+            Gaps(profile.n_rows * width - int(cells), int(empty)),
+        )
+
+
+def _sums(rows: Rows, reading: Reading) -> tuple[Array, Array]:
+    """Each column's weight, sum and squares; and the rows' weight, cells and empty ones."""
+    width = rows.profile.n_columns
+
+    def part(block: Block) -> Array:
+        total = np.zeros(3 * width + 3)
+        columns = total[:-3].reshape(3, width, 1)
+        for tile, weights in reading.tiles(block):
+            columns[0] += tile.by_variable(weights[None], mask=True)
+            columns[1] += tile.by_variable(weights[None])
+            columns[2] += tile.squared().by_variable(weights[None])
+            total[-3:] += weights @ (tile.counts > 0), tile.counts.sum(), (tile.counts == 0).sum()
+        return total
+
+    total = rows.sum(part)
+    return total[:-3].reshape(3, width), total[-3:]

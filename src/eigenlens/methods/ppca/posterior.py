@@ -1,0 +1,115 @@
+"""What a row's observed cells say of its latent z, under `x = Wz + ε`.
+
+With W's rows for those cells as `W_o`, and `M = σ²I + W_o'W_o`: z has mean `M⁻¹W_o'x` and
+covariance `σ²M⁻¹`. Tipping and Bishop (1999), "Probabilistic principal component analysis".
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eigenlens.arrays import Array, column_squares
+from eigenlens.data.observed import Observed
+from eigenlens.linalg.batched import Factors, diagonal_places, packed_outers, triangle
+
+# A row whose M cancels by more than this is solved again by QR, which squares nothing.
+_ILL = 1e8
+# The same for a row's squared residual, which is then measured cell by cell.
+_CLOSE = 1e3
+# Factors should stay in cache, but long rows of them matter more than that.
+_CACHED_VALUES, _MOST_VALUES = 2**17, 2**20
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Each array has a column for each row, or one column if that is the same for all."""
+
+    means: Array
+    covariances: Array
+    """Packed."""
+    log_determinants: Array
+    """Of M."""
+    explained: Array
+    """`x'W_o M⁻¹W_o'x`."""
+    doubtful: bool
+
+
+@dataclass(frozen=True)
+class Latent:
+    """The loadings W, of shape (d, k), and the noise variance σ², which is not 0."""
+
+    loadings: Array
+    noise: float
+
+    @property
+    def count(self) -> int:
+        return int(self.loadings.shape[1])
+
+    @property
+    def height(self) -> int:
+        """How many rows to solve for at once."""
+        each = (self.count + 1) ** 2
+        return max(32, _CACHED_VALUES // each, min(1024, _MOST_VALUES // each))
+
+    @cached_property
+    def outers(self) -> Array:
+        """Each variable's `w w'`, packed along a row."""
+        return np.ascontiguousarray(packed_outers(self.loadings.T).T)
+
+    def _factors(self, packed: Array) -> Factors:
+        packed[diagonal_places(self.count)] += self.noise
+        return Factors.of(packed, self.count)
+
+    @cached_property
+    def _whole(self) -> Factors:
+        return self._factors((self.loadings.T @ self.loadings)[triangle(self.count)][:, None])
+
+    def of_complete(self, tile: Observed) -> Posterior:
+        """Rows with no gaps share one M."""
+        factors, root = self._whole, self._whole.roots[:, :, 0]
+        halfway = root @ tile.by_row(self.loadings)
+        covariance = self.noise * factors.inverses()
+        logs = factors.log_determinants()
+        return Posterior(root.T @ halfway, covariance, logs, column_squares(halfway), False)
+
+    def of(self, tile: Observed) -> Posterior:
+        factors = self._factors(tile.by_row(self.outers, mask=True))
+        pulls = tile.by_row(self.loadings)
+        means = factors.solve(pulls)
+        ill = np.flatnonzero(factors.cancellation > _ILL)
+        for index in ill:
+            factors.roots[:, :, index], means[:, index] = self._by_qr(*tile.row(int(index)))
+        covariances = factors.inverses()
+        covariances *= self.noise
+        explained = np.einsum("an,an->n", means, pulls)
+        doubtful = factors.cancellation.max(initial=1) > _CLOSE
+        return Posterior(means, covariances, factors.log_determinants(), explained, doubtful)
+
+    def _by_qr(self, columns: Array, values: Array) -> tuple[Array, Array]:
+        count = self.count
+        stacked = np.zeros((len(values) + count, count + 1))
+        stacked[: len(values), :-1], stacked[: len(values), -1] = self.loadings[columns], values
+        np.fill_diagonal(stacked[len(values) :], self.noise**0.5)
+        upper = np.asarray(np.linalg.qr(stacked, mode="r"))[:count]
+        upper *= np.sign(upper.diagonal())[:, None]
+        inverse = np.linalg.inv(upper[:, :-1])
+        return np.tril(inverse.T), inverse @ upper[:, -1]
+
+    def misfits(self, tile: Observed, posterior: Posterior) -> Array:
+        """Each row's `|x - W_o m|² + σ²|m|²`, which is σ² times its squared Mahalanobis length."""
+        squares = tile.row_squares()
+        misfits: Array = squares - posterior.explained
+        if posterior.doubtful or squares.mean() > _CLOSE * np.median(misfits):
+            misfits = tile.less(self.loadings, posterior.means).row_squares()
+            misfits += self.noise * column_squares(posterior.means)
+        return misfits
+
+    def log_densities(self, counts: Array, posterior: Posterior, misfits: Array) -> Array:
+        """Of rows with `counts` observed cells."""
+        logs = posterior.log_determinants + (counts - self.count) * math.log(self.noise)
+        densities: Array = (counts * math.log(2 * math.pi) + logs + misfits / self.noise) / -2
+        return densities
