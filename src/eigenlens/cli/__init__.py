@@ -13,6 +13,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from eigenlens.cli.apply import reconstruct, transform
 from eigenlens.cli.fit import fit
+from eigenlens.cli.impute import impute
 from eigenlens.cli.terminal import printable
 from eigenlens.errors import EigenlensError
 
@@ -27,6 +28,7 @@ app = App(
 app.command(fit, sort_key=1)
 app.command(transform, sort_key=2)
 app.command(reconstruct, sort_key=3)
+app.command(impute, sort_key=4)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

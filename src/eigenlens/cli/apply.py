@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eigenlens.arrays import Array
 from eigenlens.cli import outputs, terminal
 from eigenlens.cli.arguments import DETECT, Json, Output, Reading, Scheduler, Stream
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import Result, write_result
 from eigenlens.cli.workplace import Workplace, workplace
-from eigenlens.data.block import Block
 from eigenlens.data.names import score_columns, score_names
-from eigenlens.data.rowmap import RowMap
-from eigenlens.data.rows import block_of
+from eigenlens.data.profile import Profile
+from eigenlens.data.rowmap import Chained, RowMap
 from eigenlens.data.source import Source
 from eigenlens.data.streamed import StreamedRows
 from eigenlens.errors import InputError, blaming
-from eigenlens.methods.model import Fitted
+from eigenlens.methods.model import Model
+from eigenlens.methods.ppca.inference import AroundGaps, Inference
 from eigenlens.modelfile import Saved, read_model
 from eigenlens.readers.files import title
 from eigenlens.readers.options import Options, Request
@@ -49,7 +47,8 @@ def transform(
     model
         A file from fit --model.
     data
-        Rows like the fitted ones. Columns are matched by name, and extra ones passed over.
+        Rows like the fitted ones. Columns are matched by name, and extra ones passed over. Under
+        a linear model they may have gaps.
     output
         A .csv, .tsv, .parquet or .npy file; - for standard output.
     as_json
@@ -58,14 +57,21 @@ def transform(
     outputs.check_outputs([model, data], output, as_json)
     with workplace(reading, scheduler) as place:
         saved = read_model(model)
-        source = observations(place, data, reading, saved.model)
+        source = observations(place, data, reading, saved)
         _deliver(data, scores_of(source, place.pieces(source), saved), output, as_json)
 
 
 def scores_of(source: Source, rows: StreamedRows | DaskRows, saved: Saved) -> Result:
-    projection = saved.model.projection(rows.profile, saved.whiten)
     names = score_names(saved.model.shape[0])
-    return Result("scores", source, rows, projection.of_block, names)
+    return Result("scores", source, rows, _projection(saved, rows.profile), names)
+
+
+def _projection(saved: Saved, profile: Profile) -> RowMap:
+    """A linear model also takes rows with gaps, and gives their expected scores."""
+    if not isinstance(saved.model, Model):
+        return saved.model.projection(profile)
+    inference = Inference.of(saved.model.gaussian, saved.unstored_missing)
+    return AroundGaps.scores(inference, saved.model.subspace, profile, saved.whiten)
 
 
 def reconstruct(
@@ -98,26 +104,24 @@ def reconstruct(
     with workplace(reading, scheduler) as place:
         saved = read_model(model)
         fitted = saved.model
-        source = (_scores if from_scores else observations)(place, data, reading, fitted)
+        source = (_scores if from_scores else observations)(place, data, reading, saved)
         rows = place.pieces(source)
-        back = fitted.reconstruction(rows.profile, saved.whiten)
-        function: Callable[[Block], Array] = back.of_block
+        function = fitted.reconstruction(rows.profile, saved.whiten)
         item_shape, recording = fitted.item_shape, None
         if not from_scores:
-            function = partial(_denoised, fitted.projection(rows.profile, saved.whiten), back)
+            function = Chained(_projection(saved, rows.profile), function, function.dtype)
             item_shape, recording = source.item_shape, source.recording
         names = terminal.variable_names(fitted)
         result = Result("rebuilt rows", source, rows, function, names, item_shape, recording)
         _deliver(data, result, output, as_json)
 
 
-def _denoised(projection: RowMap, back: RowMap, block: Block) -> Array:
-    return back.of_block(block_of(projection.of_block(block), None, block.span))
-
-
-def observations(place: Workplace, data: Path, reading: Options, model: Fitted) -> Source:
+def observations(place: Workplace, data: Path, reading: Options, saved: Saved) -> Source:
     """The rows of a file, with the model's variables in the model's order."""
-    source = place.read(data, Request(reading, model.columns, model.labels))
+    model, unstored = saved.model, saved.unstored_missing
+    source = place.read(
+        data, Request(reading, model.columns, model.labels, unstored_missing=unstored)
+    )
     with blaming(title(data)):
         ours, theirs = model.item_shape, source.item_shape
         if ours and theirs and [n for n in ours if n > 1] != [n for n in theirs if n > 1]:
@@ -125,7 +129,8 @@ def observations(place: Workplace, data: Path, reading: Options, model: Fitted) 
         return _matched(source, model.columns, model.shape[1])
 
 
-def _scores(place: Workplace, data: Path, reading: Options, model: Fitted) -> Source:
+def _scores(place: Workplace, data: Path, reading: Options, saved: Saved) -> Source:
+    model = saved.model
     source = place.read(data, Request(reading, labels=model.labels))
     count, given = model.shape[0], source.columns
     numbered = given is None or all(map(str.isdecimal, given))

@@ -1,7 +1,7 @@
 """The arguments that the commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -18,6 +18,14 @@ Stream = Annotated[Path, Parameter(allow_leading_hyphen=True, validator=_no_opti
 Scheduler = Annotated[
     str | None,
     Parameter(help="Run on the Dask cluster at this address, such as tcp://host:8786."),
+]
+Scale = Annotated[bool | None, Parameter(negative="--no-scale")]
+Unstored = Annotated[
+    Literal["zero", "missing"] | None,
+    Parameter(
+        help="What the cells that sparse data does not store are. The default is zero, and "
+        "missing for --triplets under the ppca method."
+    ),
 ]
 Json = Annotated[bool, Parameter(name="--json")]
 Output = Annotated[Stream, Parameter(name=["--output", "-o"])]

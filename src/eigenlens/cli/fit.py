@@ -5,45 +5,44 @@ import sys
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal, cast
+from typing import Literal, cast
 
-import cyclopts
 import numpy as np
 
 from eigenlens.cli import outputs
 from eigenlens.cli.apply import observations, scores_of
-from eigenlens.cli.arguments import DETECT, Json, Reading, Scheduler, Stream
-from eigenlens.cli.kernel import DEFAULT_COUNT, NO_KERNEL, Kernels, kernel_model
+from eigenlens.cli.arguments import DETECT, Json, Reading, Scale, Scheduler, Stream, Unstored
+from eigenlens.cli.counts import DEFAULT_SHARE, Components, count_of, keep_of, step_of
+from eigenlens.cli.gaps import gaps_model, gaps_request
+from eigenlens.cli.kernel import NO_KERNEL, Kernels, kernel_model
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import Result, write_result
 from eigenlens.cli.summary import record, summary
 from eigenlens.cli.workplace import workplace
 from eigenlens.data.containers import as_rows
-from eigenlens.data.profile import Profile
 from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.data.source import Source
 from eigenlens.data.standardize import Scaling
 from eigenlens.data.streamed import StreamedRows
-from eigenlens.errors import InputError, blaming
+from eigenlens.errors import GapError, InputError, blaming
 from eigenlens.methods.incremental import Incremental
 from eigenlens.methods.kernel.model import KernelModel
 from eigenlens.methods.model import Model
 from eigenlens.methods.pca import fit_pca
-from eigenlens.methods.settings import Keep, Settings
+from eigenlens.methods.settings import Settings
 from eigenlens.modelfile import Parameter, Saved, read_model, write_model
 from eigenlens.readers.files import title
 from eigenlens.readers.options import Request
-
-Count = int | float | str | None
 
 
 def fit(
     data: Stream,
     /,
     *,
-    components: Annotated[str | None, cyclopts.Parameter(name=["--components", "-k"])] = None,
-    scale: Annotated[bool | None, cyclopts.Parameter(negative="--no-scale")] = None,
-    method: Literal["pca", "incremental", "kernel"] = "pca",
+    components: Components = None,
+    scale: Scale = None,
+    method: Literal["pca", "incremental", "kernel", "ppca"] | None = None,
+    unstored: Unstored = None,
     resume: Path | None = None,
     model: Path | None = None,
     scores: Stream | None = None,
@@ -64,8 +63,8 @@ def fit(
     scale
         Standardise the columns. By default a table is standardised and other data is not.
     method
-        "incremental" gives the same result, in a model that can be continued. "kernel"
-        finds curved structure.
+        The default is pca, or for data with gaps ppca, which fits around them. incremental is pca
+        in a model that can be continued, and kernel finds curved structure.
     resume
         Add the data to the rows that this incremental model has seen.
     model
@@ -75,21 +74,25 @@ def fit(
     as_json
         Print one JSON object instead of the summary.
     """
-    count = _count(components or (DEFAULT_COUNT if method == "kernel" else "0.95"))
+    count = count_of(components or (kernels.default_count if method == "kernel" else DEFAULT_SHARE))
     of_kernel = kernels.parameters(method, count)
-    if resume and method == "kernel":
+    if unstored == "missing" and (method := method or "ppca") != "ppca":
+        raise InputError(f"--unstored missing needs --method ppca, not {method}.")
+    request = gaps_request(reading, unstored) if method == "ppca" else Request(reading)
+    if resume and method in ("kernel", "ppca"):
         raise InputError("--resume continues an incremental model, and takes no other --method.")
     outputs.check_outputs([data, *([resume] if resume else [])], scores, as_json, model)
     with workplace(reading, scheduler) as place:
         earlier = None if resume is None else _resumable(resume)
         if earlier is None:
-            source = place.read(data, Request(reading))
+            source = place.read(data, request)
             parameters: dict[str, Parameter] = {"n_components": count, "scale": source.is_table}
+            parameters |= {"unstored": "missing"} if request.unstored_missing else {}
         else:
-            source = observations(place, data, reading, earlier.model)
+            source = observations(place, data, reading, earlier)
             parameters = dict(earlier.parameters) | ({"n_components": count} if components else {})
         parameters |= of_kernel | ({} if scale is None else {"scale": scale})
-        with blaming(title(data)), working(_step(parameters.get("n_components"))):
+        with blaming(title(data)), working(step_of(parameters.get("n_components"))):
             rows = as_rows(source) if scheduler is None else place.pieces(source)
             saved = _fitted(source, rows, parameters, method, earlier)
             result = None
@@ -113,7 +116,11 @@ def _resumable(path: Path) -> Saved:
 
 
 def _fitted(
-    source: Source, rows: Rows, parameters: dict[str, Parameter], method: str, earlier: Saved | None
+    source: Source,
+    rows: Rows,
+    parameters: dict[str, Parameter],
+    method: str | None,
+    earlier: Saved | None,
 ) -> Saved:
     count = parameters.get("n_components")
     ddof = parameters.get("ddof", 1)
@@ -126,16 +133,21 @@ def _fitted(
         model = incremental.solve(extended, before.columns)
         model = replace(model, labels=before.labels, item_shape=before.item_shape)
         return Saved("IncrementalPCA", parameters, model, extended)
-    if rows.profile.n_rows < 2:
-        raise InputError("It has only one row of data, and a variance takes at least two.")
     if method == "kernel":
         return Saved("KernelPCA", parameters, kernel_model(rows, parameters).describing(source))
-    keep = _keep(count, rows.profile)
+    keep = keep_of(count, rows.profile)
     if method == "incremental":
         model, state = incremental.fit(rows)
         return Saved("IncrementalPCA", parameters, model.describing(source), state)
-    model = Model.of(fit_pca(rows, keep, Settings(scaling)))
-    return Saved("PCA", parameters, model.describing(source))
+    if method != "ppca":
+        try:
+            model = Model.of(fit_pca(rows, keep, Settings(scaling)))
+            return Saved("PCA", parameters, model.describing(source))
+        except GapError:  # Looking for gaps first would cost complete data a pass.
+            if method is not None:
+                raise
+    model = gaps_model(source, rows, count, scaling.scale, "unstored" in parameters)
+    return Saved("ProbabilisticPCA", parameters, model)
 
 
 def _write(
@@ -153,40 +165,3 @@ def _write(
             write_result(files.enter_context(outputs.opened(scores)), scores, result)
             wrote += [] if streams else [result.report(scores)]
     return wrote
-
-
-def _count(text: str) -> Count:
-    """What -k stands for, as `n_components`."""
-    word = text.strip().lower()
-    if word in ("all", "mle"):
-        return None if word == "all" else word
-    if word.isdecimal() and int(word) > 0:
-        return int(word)
-    try:
-        share = float(word.removesuffix("%").replace(",", ".")) / (100 if "%" in word else 1)
-    except ValueError:
-        share = 0
-    if not 0 < share < 1:
-        raise InputError(
-            '-k must be a count such as 3, a share of variance such as 0.95, "mle" or "all", '
-            f'not "{text}".'
-        )
-    return share
-
-
-def _step(count: Count) -> str:
-    if isinstance(count, float):
-        return (
-            f"Fitting {100 * count:g}% of the variance (a count such as -k 20 may be much faster)"
-        )
-    return "Fitting"
-
-
-def _keep(count: Count, profile: Profile) -> Keep:
-    rows, columns = profile.n_rows, profile.n_columns
-    if isinstance(count, int) and count > min(rows, columns):
-        raise InputError(
-            f"-k {count} is more than {rows:,} rows of {columns:,} variables can give. "
-            f"Ask for at most {min(rows, columns):,}."
-        )
-    return Keep.of(count, profile)

@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from eigenlens import modelfile
+from eigenlens.cli.counts import ONE_ROW
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
 from eigenlens.methods.kernel.fit import fit_kernel
 from eigenlens.methods.kernel.model import KernelModel
 from eigenlens.methods.kernel.settings import KernelSettings
 
-DEFAULT_COUNT = "10"
+_DEFAULT_COUNT = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,11 @@ class KernelOptions:
     degree: float | None = None
     coef0: float | None = None
     landmarks: int | None = None
+
+    @property
+    def default_count(self) -> str:
+        most = _DEFAULT_COUNT if self.landmarks is None else max(self.landmarks - 1, 1)
+        return str(min(_DEFAULT_COUNT, most))
 
     def parameters(self, method: str | None, count: object) -> dict[str, modelfile.Parameter]:
         """Those of `KernelPCA` that the options stand for."""
@@ -83,6 +89,8 @@ def _gamma(text: str) -> float | str:
 
 
 def kernel_model(rows: Rows, parameters: dict[str, Any]) -> KernelModel:
+    if rows.profile.n_rows < 2:
+        raise InputError(ONE_ROW)
     count = parameters["n_components"]
     settings = KernelSettings(
         count if isinstance(count, int) else None,
@@ -95,4 +103,7 @@ def kernel_model(rows: Rows, parameters: dict[str, Any]) -> KernelModel:
         parameters["scale"],
         parameters["n_landmarks"],
     )
-    return fit_kernel(rows, settings)[0]
+    model = fit_kernel(rows, settings)[0]
+    if not model.shape[0]:
+        raise InputError("All its rows look alike to this kernel, so it has no components.")
+    return model

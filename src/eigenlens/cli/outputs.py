@@ -19,14 +19,21 @@ def is_stream(path: Path | None) -> bool:
 
 
 def check_outputs(
-    inputs: Sequence[Path], table: Path | None, as_json: bool, model: Path | None = None
+    inputs: Sequence[Path],
+    table: Path | None,
+    as_json: bool,
+    model: Path | None = None,
+    also: str | None = None,
 ) -> None:
-    """Refuse, before any work is done, outputs that cannot be written or would harm an input."""
+    """Refuse, before any work is done, outputs that cannot be written or would harm an input.
+
+    `also` is one more suffix that the table may have.
+    """
     if as_json and is_stream(table):
         raise InputError("--json and a result cannot share standard output. Name a file.")
     if is_stream(model):
         raise InputError("A model cannot go to standard output. Name a file.")
-    if table and not is_stream(table) and table.suffix.lower() not in SUFFIXES:
+    if table and not is_stream(table) and table.suffix.lower() not in (*SUFFIXES, also):
         raise InputError(f"{table}: An output's name must end in .csv, .tsv, .parquet or .npy.")
     outputs = [path for path in (table, model) if path is not None and not is_stream(path)]
     if len({os.path.realpath(path) for path in outputs}) < len(outputs):

@@ -31,10 +31,10 @@ def working(step: str, shown: bool = True) -> Iterator[None]:
         display.join()
 
 
-def read_showing_progress(path: Path, request: Request) -> Source:
+def read_showing_progress(path: Path, request: Request, name: str | None = None) -> Source:
     typed = str(path) == STANDARD_STREAM and os.isatty(0)
-    with working(f"Reading {title(path)}", shown=not typed):
-        return read_request(path, request)
+    with working(f"Reading {name or title(path)}", shown=not typed):
+        return read_request(path, request, name)
 
 
 def _show(step: str, done: threading.Event) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -14,9 +14,8 @@ import numpy as np
 from eigenlens import memory
 from eigenlens.arrays import Array
 from eigenlens.cli.terminal import printable
-from eigenlens.data.block import Block
-from eigenlens.data.faults import raise_for_nonfinite
 from eigenlens.data.names import distinct
+from eigenlens.data.rowmap import RowMap
 from eigenlens.data.source import Source
 from eigenlens.data.spill import Spill
 from eigenlens.data.streamed import StreamedRows
@@ -41,7 +40,7 @@ class Result:
     what: str
     source: Source
     rows: StreamedRows | DaskRows
-    function: Callable[[Block], Array]
+    function: RowMap
     names: Sequence[str]
     item_shape: tuple[int, ...] | None = None
     """A row's shape in an .npy file."""
@@ -49,9 +48,9 @@ class Result:
     """Or the shape of the whole, and the axis of the variables."""
 
     def runs(self) -> Iterator[Array]:
-        for run in self.rows.each(self.function, len(self.names)):
+        for run in self.rows.each(self.function.of_block, len(self.names)):
             if not np.isfinite(run[:, :1]).all():  # A gap in a row reaches all of its result.
-                raise_for_nonfinite(self.rows)
+                self.function.refuse(self.rows)
             yield run
 
     def report(self, path: Path) -> str:
@@ -66,7 +65,8 @@ def write_result(file: BinaryIO, path: Path, result: Result) -> None:
     if suffix == ".npy":
         _write_array(file, result)
     else:
-        _write_table(file, suffix, result)
+        width, texts = len(result.names), len(result.source.label_names)
+        write_table(file, suffix, _frames(result), width, range(texts))
     file.flush()
 
 
@@ -86,17 +86,20 @@ def _write_array(file: BinaryIO, result: Result) -> None:
         file.write(np.ascontiguousarray(run).reshape(-1).data)
 
 
-def _write_table(file: BinaryIO, suffix: str, result: Result) -> None:
+def write_table(
+    file: BinaryIO, suffix: str, frames: Iterator[pl.DataFrame], width: int, texts: Sequence[int]
+) -> None:
+    """Frames of about `width` columns, of which those at `texts` may hold the user's text."""
     import polars as pl
 
     try:
         if suffix in PARQUET:
-            need = _PARQUET_COLUMN_BYTES * len(result.names)
+            need = _PARQUET_COLUMN_BYTES * width
             memory.require(need, "A Parquet file so wide", "Write an .npy or a .csv file.")
-            _write_parquet(file, _frames(result))
+            _write_parquet(file, frames)
         else:
-            for index, frame in enumerate(_frames(result)):
-                text = _inert(frame, file.isatty(), len(result.source.label_names))
+            for index, frame in enumerate(frames):
+                text = _inert(frame, file.isatty(), texts)
                 text.write_csv(
                     file, separator=SEPARATORS.get(suffix, ","), include_header=not index
                 )
@@ -139,8 +142,8 @@ def _write_parquet(file: BinaryIO, frames: Iterator[pl.DataFrame]) -> None:
     pl.scan_ipc(paths, glob=False).sink_parquet(file, row_group_size=height)
 
 
-def _inert(frame: pl.DataFrame, on_terminal: bool, labels: int) -> pl.DataFrame:
-    """The frame with nothing in its names or its first `labels` columns that would be run."""
+def _inert(frame: pl.DataFrame, on_terminal: bool, places: Sequence[int]) -> pl.DataFrame:
+    """The frame with nothing in its names or its columns at `places` that would be run."""
     import polars as pl
 
     def inert(texts: pl.Series) -> pl.Series:
@@ -150,7 +153,7 @@ def _inert(frame: pl.DataFrame, on_terminal: bool, labels: int) -> pl.DataFrame:
         risky = texts.str.contains(_FORMULA) & ~texts.str.contains(_NUMBER)
         return ("'" + texts).zip_with(risky.fill_null(False), texts).alias(name)
 
-    for index in range(labels):
+    for index in places:
         column = frame.to_series(index)
         if column.dtype == pl.Duration:
             frame.replace_column(index, column.dt.to_string("iso"))

@@ -1,5 +1,6 @@
 """What `eigenlens fit` says of its result, to a person or as JSON."""
 
+import math
 from dataclasses import asdict
 from pathlib import Path
 
@@ -34,9 +35,20 @@ def record(source: Source, model: Model | KernelModel) -> dict[str, object]:
 
 def _own_record(model: Model | KernelModel) -> dict[str, object]:
     if isinstance(model, Model):
-        return {"components": model.components}
+        if model.gaps is None or model.likelihoods is None:
+            return {"method": "pca", "components": model.components}
+        likelihood = float(model.likelihoods[-1])
+        return {
+            "method": "ppca",
+            "n_missing": model.gaps.cells,
+            "n_empty_rows": model.gaps.empty_rows,
+            "noise_variance": model.noise_variance,
+            "log_likelihood": likelihood if likelihood < math.inf else None,
+            "components": model.components,
+        }
     parts = model.components
     return {
+        "method": "kernel",
         "kernel": {"name": model.kernel.name, **model.kernel.parameters},
         "eigenvalues": model.eigenvalues,
         "components": parts.coefficients.T if isinstance(parts, Expansion) else parts.axes,
@@ -69,9 +81,23 @@ def summary(
     return "\n\n".join(map(terminal.paragraph, paragraphs))
 
 
+def gap_lines(model: Model) -> list[str]:
+    assert model.gaps is not None
+    cells, empty = model.gaps.cells, model.gaps.empty_rows
+    if not cells:
+        return ["No cell is missing, so probabilistic PCA equals PCA."]
+    share = 100 * cells / (model.n_samples * model.shape[1])
+    found = f"{cells:,} cell{' is' if cells == 1 else 's are'} missing ({share:.3g}%)"
+    rows = f"{empty:,} row{' has no value, and gets' if empty == 1 else 's have no value, and get'}"
+    return [
+        f"{found}, so probabilistic PCA was fitted around the gaps.",
+        *[f"{rows} the mean."] * (empty > 0),
+    ]
+
+
 def _method(model: Model | KernelModel) -> list[str]:
     if isinstance(model, Model):
-        return []
+        return [] if model.gaps is None else gap_lines(model)
     given = "".join(f", {name} {value:.4g}" for name, value in model.kernel.parameters.items())
     return [f"Kernel: {model.kernel.name}{given}. Variances are those of its feature space."]
 

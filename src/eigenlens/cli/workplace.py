@@ -30,8 +30,10 @@ _LEAST_BUDGET = 400e6
 class Workplace:
     client: Any = None
 
-    def read(self, path: Path, request: Request) -> Source:
-        return read_showing_progress(path, replace(request, for_workers=self.client is not None))
+    def read(self, path: Path, request: Request, name: str | None = None) -> Source:
+        return read_showing_progress(
+            path, replace(request, for_workers=self.client is not None), name
+        )
 
     def pieces(self, source: Source) -> StreamedRows | DaskRows:
         return streamed_rows(source) if self.client is None else cluster_rows(source, self.client)

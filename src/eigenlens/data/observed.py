@@ -16,7 +16,7 @@ from eigenlens.data.rows import Rows
 from eigenlens.data.stored import rows_of
 from eigenlens.parallel import checkpoint
 
-_TILE_CELLS, _LEAST_ROWS, _TILE_ENTRIES = 2**17, 64, 2**20
+_TILE_CELLS, _LEAST_ROWS, _TILE_ENTRIES = 3 * 2**16, 64, 2**20
 
 
 @dataclass(frozen=True)
@@ -96,8 +96,9 @@ class Reading:
     def runs(self, matrix: Any, most_rows: int) -> Iterator[tuple[slice, Any]]:
         """The matrix in runs that are each small enough to be read at once."""
         if is_dense(matrix) or not self.unstored_missing:
-            height = max(_LEAST_ROWS, _TILE_CELLS // matrix.shape[1])
-            yield from runs_of(matrix, min(height, most_rows))
+            height = min(max(_LEAST_ROWS, _TILE_CELLS // matrix.shape[1]), most_rows)
+            parts = -(-matrix.shape[0] // height) or 1  # Of one size: a short one costs as much.
+            yield from runs_of(matrix, -(-matrix.shape[0] // parts) or 1)
             return
         start, entries = 0, max(_TILE_ENTRIES, 4 * matrix.shape[1])
         while start < matrix.shape[0]:

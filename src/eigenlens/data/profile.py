@@ -27,6 +27,13 @@ class Places:
         starts = np.append(0, np.flatnonzero(np.diff(numbers) != 1) + 1)
         return cls(starts, numbers[starts])
 
+    def rows(self, start: int, stop: int) -> Array:
+        """The row numbers of these observations."""
+        indices = np.arange(start, stop)
+        runs = np.searchsorted(self.starts, indices, side="right") - 1
+        numbers: Array = self.numbers[runs] + indices - self.starts[runs]
+        return numbers
+
     def name(self, index: int) -> str:
         run = int(np.searchsorted(self.starts, index, side="right")) - 1
         if isinstance(first := self.numbers[run], str):

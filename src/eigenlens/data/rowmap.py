@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from eigenlens.arrays import Array, DType
 from eigenlens.data.block import Block
 from eigenlens.data.faults import raise_for_nonfinite
-from eigenlens.data.rows import Rows
+from eigenlens.data.rows import Rows, block_of
 
 
 class RowMap(ABC):
@@ -44,3 +45,22 @@ class RowMap(ABC):
     def refuse(self, rows: Rows) -> NoReturn:
         """Name the cell behind a result that is not finite."""
         raise_for_nonfinite(rows)
+
+
+@dataclass(frozen=True)
+class Chained(RowMap):
+    """One map of the result of another."""
+
+    first: RowMap
+    second: RowMap
+    dtype: DType
+
+    @property
+    def width(self) -> int:
+        return self.second.width
+
+    def fill(self, block: Block, out: Array) -> None:
+        self.second.fill(block_of(self.first.of_block(block), None, block.span), out)
+
+    def refuse(self, rows: Rows) -> NoReturn:
+        self.first.refuse(rows)

@@ -19,6 +19,33 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+@dataclass(frozen=True)
+class TextForm:
+    """How a text table is written."""
+
+    encoding: str
+    separator: str
+    """A space stands for any run of blanks."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Where a table's numbers stand in its file, before any transposing or arranging."""
+
+    names: tuple[str, ...]
+    """Of all its columns."""
+    variables: tuple[int, ...]
+    places: Places
+    empty: tuple[str, ...]
+    """The named columns that were left out for having no values."""
+    mark: str | None
+    cells: pl.LazyFrame | None
+    """The observations' rows with every column, if that was asked for."""
+    typed: bool
+    """Whether `cells` holds the variables too, in the types that the file gave them."""
+    text: TextForm | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """What `read` found in a file. The estimators take one in place of X.
@@ -61,6 +88,7 @@ class Source:
     """Each column's rounding unit, where the columns came in different dtypes."""
     recording: tuple[tuple[int, ...], int] | None = field(default=None, repr=False)
     """The shape of an array whose variables lay along one axis, and that axis."""
+    table: Table | None = field(default=None, repr=False)
 
     @property
     def shape(self) -> tuple[int, ...]:

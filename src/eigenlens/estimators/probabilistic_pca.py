@@ -149,7 +149,10 @@ class ProbabilisticPCA(PCA):
         return Inference.of(self._subspace(), self.unstored == "missing", as_given)
 
     def _project(self, rows: Rows) -> Any:
-        return AroundGaps.scores(self._inference(), rows.profile, self.whiten).of_rows(rows)
+        inference = self._inference()
+        return AroundGaps.scores(inference, inference.subspace, rows.profile, self.whiten).of_rows(
+            rows
+        )
 
     def _log_densities(self, rows: Rows) -> Array:
         if not has_gaps(rows, self.unstored == "missing"):

@@ -29,6 +29,8 @@ class Cells:
     """Whether every row is an observation, even an empty one."""
     mark: str | None = None
     """The decimal mark, if columns of numbers were parsed from text with it."""
+    bare_separators: bool = False
+    """Whether some row is separators alone, which is how many programs write a row of gaps."""
 
 
 @dataclass(frozen=True)
@@ -46,3 +48,9 @@ class Part:
     resolutions: Array | None
     notes: tuple[str, ...]
     """On the table so far."""
+    empty: tuple[str, ...]
+    """The named columns that were left out for having no values."""
+    mark: str | None
+    table: pl.DataFrame | None
+    """Every column as it was, if that was asked for."""
+    typed: bool

@@ -154,6 +154,26 @@ class Columns:
             column = column.str.strip_chars().replace("", None)
         return column
 
+    def whole(self, variables: list[int]) -> pl.DataFrame:
+        """Every column as it is. Of a text's variables, only the place is kept."""
+        if self.cells.records:
+            return pl.DataFrame(dict(zip(self.names, self.columns, strict=True)))
+        blank, parsed = (
+            pl.repeat(None, len(self.places), dtype=pl.Boolean, eager=True),
+            set(variables),
+        )
+        return pl.DataFrame(
+            {
+                name: blank if at in parsed else self.columns[at].cast(pl.String)
+                for at, name in enumerate(self.names)
+                if self.header[at] or not self.empty[at] or at in parsed
+            }
+        )
+
+    def named_empty(self, roles: list[Role]) -> tuple[str, ...]:
+        pairs = zip(self.header, roles, strict=True)
+        return tuple(name for name, role in pairs if name and role is Role.EMPTY)
+
     def resolutions(self, variables: list[int]) -> Array | None:
         single = np.array([self.dtypes[at] == pl.Float32 for at in variables])
         mixed = single.any() and not single.all()

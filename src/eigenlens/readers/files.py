@@ -119,10 +119,16 @@ def is_zarr(folder: Path) -> bool:
     return any((folder / name).exists() for name in ("zarr.json", ".zarray", ".zgroup"))
 
 
-def read_request(path: Path, request: Request) -> Source:
-    """`read`, with what a model knows of the table. Errors begin with the file's name."""
+def is_text(path: Path) -> bool:
+    """Whether an input is read as a text table."""
+    others = (*PARQUET, *IMAGES, *_READERS, *_FOREIGN)
+    return not (path.is_dir() or path.name.lower().endswith(others))
+
+
+def read_request(path: Path, request: Request, name: str | None = None) -> Source:
+    """`read`, with what a model knows of the table. Errors begin with the file's `name`."""
     budget = request.options.budget
-    with blaming(title(path)), within(budget):
+    with blaming(name or title(path)), within(budget):
         source = replace(_read(path, request), budget=budget)
     if source.streamed:
         return replace(source, notes=(*source.notes, "Streamed from disk, a piece at a time"))

@@ -99,6 +99,12 @@ class Request:
     labels: tuple[str, ...] = ()
     for_workers: bool = False
     """Whether other processes should load the values, however few they are."""
+    for_gaps: bool = False
+    """Whether gaps are expected, so that a row of separators alone may be one with no values."""
+    unstored_missing: bool = False
+    """Whether the cells that a list of entries lacks are gaps, rather than zeros."""
+    whole_table: bool = False
+    """Whether to keep every column of a table as it is, beside the numbers."""
 
     def holds(self, size: float) -> bool:
         """Whether values of this size are to be loaded now."""

@@ -34,7 +34,8 @@ def read_parquet(root: Path, files: list[Path], request: Request) -> Source:
         table = _Table(root.absolute(), [file.absolute() for file in files], options.last_row)
         if request.holds(table.row_bytes * table.count):
             return table_source([table.cells(table.rows.collect(), 0)], request)
-        if not (options.triplets or options.transpose) and (source := _in_place(table, request)):
+        whole = options.triplets or options.transpose or request.whole_table
+        if not whole and (source := _in_place(table, request)):
             return source
         return table_source(table.runs(), request)
 

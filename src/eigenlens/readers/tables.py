@@ -11,7 +11,7 @@ from eigenlens import memory
 from eigenlens.arrays import SINGLE, Array, epsilon
 from eigenlens.data.names import distinct, listed
 from eigenlens.data.profile import Places
-from eigenlens.data.source import Source
+from eigenlens.data.source import Source, Table
 from eigenlens.data.spill import Spill
 from eigenlens.data.stored import Stored, collected
 from eigenlens.errors import InputError
@@ -44,7 +44,7 @@ def parts_of(runs: Iterable[Cells], request: Request) -> Iterator[Part]:
     skipped, report = dict[str, str](), list[str]()
     for cells, rows, last in _filled(runs):
         ends = last and options.last_row is None
-        rows = _observations(cells, rows, ends, skipped)
+        rows = _without_footnotes(cells, rows, ends, skipped)
         columns = Columns(cells, rows, request)
         if roles is None:
             roles = columns.roles(request)
@@ -59,6 +59,17 @@ def parts_of(runs: Iterable[Cells], request: Request) -> Iterator[Part]:
         if not options.triplets and totals.ends_in_total(values, labels, places, ends):
             skipped["totals"] = f"Skipped: the totals in row {places[-1]}"
             values, labels, places = values[:-1], labels.head(-1), places[:-1]
+        table = columns.whole(variables).head(len(values)) if request.whole_table else None
+        if len(gaps := np.flatnonzero(np.diff(places) > 1)):
+            if (
+                cells.bare_separators
+                and not carried
+                and (request.for_gaps or np.isnan(values).any())
+            ):
+                values, table, places = _with_empty_rows(values, table, places)
+            else:
+                first = places[gaps[0]] + 1
+                skipped.setdefault("empty", f"Skipped: empty rows, the first of them row {first}")
         named = None if cells.names is None else tuple(columns.names[at] for at in variables)
         notes = (*["Read with decimal commas"] * (mark == ","), *skipped.values(), *report)
         yield Part(
@@ -70,6 +81,10 @@ def parts_of(runs: Iterable[Cells], request: Request) -> Iterator[Part]:
             named,
             columns.resolutions(variables),
             notes,
+            columns.named_empty(roles),
+            mark,
+            table,
+            cells.records,
         )
     if roles is None:
         raise InputError("It has a header but no rows of data.")
@@ -88,17 +103,27 @@ def _filled(runs: Iterable[Cells]) -> Iterator[tuple[Cells, Array, bool]]:
         yield (*previous, True)
 
 
-def _observations(cells: Cells, rows: Array, ends: bool, skipped: dict[str, str]) -> Array:
+def _without_footnotes(cells: Cells, rows: Array, ends: bool, skipped: dict[str, str]) -> Array:
     """The filled rows that hold data. What is passed over goes into `skipped`."""
     if cells.records:
         return rows
     if ends and (count := margins.footnotes(cells.frame, rows)):
         skipped["notes"] = f"Skipped: the footnotes from row {rows[-count] + cells.first_row} on"
         rows = rows[:-count]
-    if len(gaps := np.flatnonzero(np.diff(rows) > 1)):
-        first = rows[gaps[0]] + 1 + cells.first_row
-        skipped.setdefault("empty", f"Skipped: empty rows, the first of them row {first}")
     return rows
+
+
+def _with_empty_rows(
+    values: Array, table: pl.DataFrame | None, places: Array
+) -> tuple[Array, pl.DataFrame | None, Array]:
+    """The empty rows between observations as observations, which keeps outputs in line."""
+    at = places - places[0]
+    every = np.full((at[-1] + 1, values.shape[1]), np.nan, values.dtype, "F")
+    every[at] = values
+    if table is not None:
+        sources = pl.repeat(None, len(every), dtype=pl.Int64, eager=True)
+        table = table.select(pl.all().gather(sources.scatter(at, np.arange(len(at)))))
+    return every, table, places[0] + np.arange(len(every))
 
 
 def _variables(columns: Columns, roles: list[Role]) -> list[int]:
@@ -110,52 +135,67 @@ def _variables(columns: Columns, roles: list[Role]) -> list[int]:
     return [at for at, role in enumerate(roles) if role is Role.VARIABLE]
 
 
+class _Frames:
+    """Runs of a table's rows, which are spilled if they grow large."""
+
+    def __init__(self) -> None:
+        self.held, self.files = list[pl.DataFrame](), list[Path]()
+        self.spill: Spill | None = None
+
+    def add(self, frame: pl.DataFrame) -> None:
+        if sum(held.estimated_size() for held in self.held) > memory.piece_bytes():
+            self._spill()
+        self.held.append(frame)
+
+    def _spill(self) -> None:
+        self.spill = self.spill or Spill()
+        self.files.append(self.spill.new_path())
+        pl.concat(self.held).write_parquet(self.files[-1], compression="lz4")
+        self.held.clear()
+
+    def joined(self) -> pl.LazyFrame:
+        if not self.files:
+            return pl.concat(self.held).lazy()
+        self._spill()
+        return pl.scan_parquet(self.files, glob=False)
+
+
 class _Gathered:
-    """All that the parts have beside their values. Labels are spilled if they grow large."""
+    """All that the parts have beside their values."""
 
     def __init__(self) -> None:
         self.part: Part
         self.places, self.count = list[Places](), 0
-        self.labels = list[pl.DataFrame]()
-        self.spill: Spill | None = None
-        self.files = list[Path]()
+        self.labels, self.cells = _Frames(), _Frames()
 
     def add(self, part: Part) -> Array:
-        if sum(frame.estimated_size() for frame in self.labels) > memory.piece_bytes():
-            self._spill_labels()
         places = Places.of(part.places)
         self.places.append(replace(places, starts=places.starts + self.count))
-        self.labels.append(part.labels)
+        self.labels.add(part.labels)
+        if part.table is not None:
+            self.cells.add(part.table)
         self.part, self.count = part, self.count + len(part.values)
         return part.values
 
-    def _spill_labels(self) -> None:
-        self.spill = self.spill or Spill()
-        self.files.append(self.spill.new_path())
-        pl.concat(self.labels).write_parquet(self.files[-1], compression="lz4")
-        self.labels.clear()
-
     def source(self, values: Array | Stored) -> Source:
         part = self.part
-        if self.files:
-            self._spill_labels()
-        labels: pl.DataFrame | pl.LazyFrame
-        labels = (
-            pl.scan_parquet(self.files, glob=False) if self.files else pl.concat(self.labels).lazy()
-        )
+        labels: pl.DataFrame | pl.LazyFrame = self.labels.joined()
         if not isinstance(values, Stored):
-            labels = pl.DataFrame([whole_if_unchanged(column) for column in labels.collect()])
+            labels = pl.DataFrame([whole_if_unchanged(c) for c in labels.lazy().collect()])
         starts = np.concatenate([places.starts for places in self.places])
-        numbers = np.concatenate([places.numbers for places in self.places])
+        places = Places(starts, np.concatenate([places.numbers for places in self.places]))
+        variables = tuple(at for at, role in enumerate(part.roles) if role is Role.VARIABLE)
+        cells = None if part.table is None else self.cells.joined()
         return Source(
             values,
             part.variables,
             labels if part.labels.width else None,
             is_table=True,
             notes=part.notes,
-            places=Places(starts, numbers),
-            spills=(self.spill,) if self.spill else (),
+            places=places,
+            spills=tuple(frames.spill for frames in (self.labels, self.cells) if frames.spill),
             resolutions=part.resolutions,
+            table=Table(part.names, variables, places, part.empty, part.mark, cells, part.typed),
         )
 
 

@@ -1,10 +1,12 @@
 """Delimited and space-aligned text, from its bytes to its cells."""
 
 import io
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
-from eigenlens.data.source import Source
+from eigenlens.data.source import Source, TextForm
 from eigenlens.errors import InputError
 from eigenlens.parallel import one_ahead
 from eigenlens.readers import margins, separators
@@ -22,14 +24,17 @@ _SAMPLE_BYTES = 2**21
 def read_text(pieces: Iterator[bytes], request: Request) -> Source:
     """The table in a file's bytes. They are parsed once, however many passes follow."""
     request.options.allow("a text file", *TABLE_OPTIONS, "separator", "encoding")
-    notes = list[str]()
-    return table_source(_cells(pieces, request, notes), request).noting(
-        f"Read as: {', '.join(notes)}"
-    )
+    notes, form = list[str](), list[TextForm]()
+    source = table_source(_cells(pieces, request, notes, form), request)
+    assert source.table is not None
+    source = replace(source, table=replace(source.table, text=form[0]))
+    return source.noting(f"Read as: {', '.join(notes)}")
 
 
-def _cells(pieces: Iterator[bytes], request: Request, notes: list[str]) -> Iterator[Cells]:
-    """The rows below the head, run by run. What is detected goes into `notes`."""
+def _cells(
+    pieces: Iterator[bytes], request: Request, notes: list[str], form: list[TextForm]
+) -> Iterator[Cells]:
+    """The rows below the head, run by run. What is detected goes into `notes` and `form`."""
     options = request.options
     pieces, encoding = decoded(pieces, options.encoding)
     top = max((options.header_row or 1) - 1, 0)
@@ -42,6 +47,7 @@ def _cells(pieces: Iterator[bytes], request: Request, notes: list[str]) -> Itera
         separator = separators.named_separator(options.separator)
     notes += [encoding] * (encoding != "utf-8")
     notes.append(f"{separators.NAMES.get(separator, separator)}-separated")
+    form.append(TextForm(encoding, separator))
     if aligned := separator == " ":
         data, separator = separators.unaligned(data, whole=last)
     head = find_head(islice(Records(data, separator), top + len(lines)), request)
@@ -53,7 +59,14 @@ def _cells(pieces: Iterator[bytes], request: Request, notes: list[str]) -> Itera
         height = None if options.last_row is None else options.last_row - before - skip
         frame, mark = parser.parse(data, before, skip, height)
         last = last or len(frame) == height
-        yield Cells(frame, names, before + skip + 1, parser.doubts_points, mark=mark)
+        # Only a table with a gap in every column can have such a row, which spares a search.
+        bare = not aligned and frame.width > 1 and all(frame.null_count().row(0))
+        bare = bare and bool(
+            re.search(rb"(?m)^%s{%d}\r?$" % (re.escape(separator.encode()), frame.width - 1), data)
+        )
+        yield Cells(
+            frame, names, before + skip + 1, parser.doubts_points, mark=mark, bare_separators=bare
+        )
         if last:
             return
         before, skip = before + skip + len(frame), 0

@@ -139,8 +139,11 @@ class AroundGaps(RowMap):
     """The same for complete rows at less cost, with NaN for the others."""
 
     @classmethod
-    def scores(cls, inference: Inference, profile: Profile, whiten: bool) -> AroundGaps:
-        subspace, answer = inference.subspace, inference.scores
+    def scores(
+        cls, inference: Inference, subspace: Subspace, profile: Profile, whiten: bool
+    ) -> AroundGaps:
+        """`subspace` has the same axes, and the variances to whiten by."""
+        answer = inference.scores
         plain = subspace.projection(profile, whiten)
         if whiten:
             spreads = np.sqrt(np.where(subspace.variances > 0, subspace.variances, np.inf))

@@ -21,7 +21,7 @@ _ILL = 1e8
 # The same for a row's squared residual, which is then measured cell by cell.
 _CLOSE = 1e3
 # Factors should stay in cache, but long rows of them matter more than that.
-_CACHED_VALUES, _MOST_VALUES = 2**17, 2**20
+_CACHED_VALUES, _MOST_VALUES = 3 * 2**16, 2**20
 
 
 @dataclass(frozen=True)
