@@ -19,7 +19,7 @@ PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 
 # Each task's optional dependencies, and its commands.
 TASKS = {
-    "example": ("", ["python examples/penguins.py"]),
+    "example": ("", ["eigenlens fit examples/penguins.csv"]),
     "test": ("[test]", ["python -m pytest"]),
     "lint": ("[lint]", ["ruff check", "ruff format --check", "mypy", "lint-imports"]),
     "benchmark": ("[benchmark]", ["python -m benchmarks"]),

@@ -22,6 +22,8 @@ COMMANDS = [
     "transform model.npz table.csv -o scores.parquet",
     "reconstruct model.npz scores.parquet --from-scores -o rebuilt.npy",
     "fit rebuilt.npy",
+    "fit table.csv --method kernel",
+    "impute table.csv -o filled.csv",
     "fit images",
 ]
 

@@ -183,10 +183,10 @@ def test_results_stream_to_the_output(run, suffix):
         assert list(rebuilt["id"]) == [f"r{i}" for i in range(9000)]
 
 
-def test_a_late_gap_leaves_no_output(run):
+def test_a_late_infinity_leaves_no_output(run):
     np.save("x.npy", data := normal(9000))
     run("fit x.npy --model m.npz")
-    data[8000, 1] = np.nan
+    data[8000, 1] = np.inf
     np.save("x.npy", data)
     assert "row index 8000" in run("transform m.npz x.npy --memory 200kB -o out.csv", status=1)
     assert not Path("out.csv").exists()

@@ -48,6 +48,11 @@ def test_the_summary_names_the_kernel_and_what_drives_each_component(run):
     assert f"PC1   a {correlation:+.2f}" in summary
 
 
+def test_rows_that_are_all_alike(run):
+    np.save("ones.npy", np.ones((5, 2)))
+    assert "no components" in run("fit ones.npy --method kernel --scores s.csv", status=1)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

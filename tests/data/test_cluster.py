@@ -162,3 +162,12 @@ def test_kernel_landmarks_on_the_workers(client):
     assert_allclose(
         model.inverse_transform(scores)[:9], model.inverse_transform(expected[:9]), atol=1e-3
     )
+
+
+def test_em_on_the_workers(client):
+    data = np.where(np.random.default_rng(0).random(DIGITS.shape) < 0.1, np.nan, DIGITS)
+    remote = da.from_array(data, chunks=(900, 64))
+    expected = el.ProbabilisticPCA(3).fit(data).impute(data)
+    assert_allclose(
+        el.ProbabilisticPCA(3).fit(remote).impute(remote).compute(), expected, atol=1e-4
+    )

@@ -28,10 +28,14 @@ def centred(new, training):
 
 
 def textbook(name, data, count, new=None, **parameters):
-    """Eigenvalues, the trace, and the scores of `new` with scikit-learn's signs."""
+    """Eigenvalues, the positive ones' sum, and the scores of `new` with scikit-learn's signs."""
     matrix = kernel_matrix(name, data, data, **parameters)
     values, vectors = np.linalg.eigh(centred(matrix, matrix))
-    trace, values, vectors = values.sum(), values[: -count - 1 : -1], vectors[:, : -count - 1 : -1]
+    trace, values, vectors = (
+        values.clip(0).sum(),
+        values[: -count - 1 : -1],
+        vectors[:, : -count - 1 : -1],
+    )
     vectors = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), range(count)])
     rows = matrix if new is None else kernel_matrix(name, new, data, **parameters)
     return values, trace, centred(rows, matrix) @ vectors / np.sqrt(np.abs(values))

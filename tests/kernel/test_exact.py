@@ -60,7 +60,7 @@ def test_every_kernel_however_its_tiles_are_held(kernel, tiles):
     scores = model.fit_transform(DATA)
     values, trace, expected = textbook(kernel, DATA, 5, NEW, gamma=0.02)
     assert_allclose(model.eigenvalues_, values, rtol=1e-8)
-    assert_allclose(model.explained_variance_ratio_, values / max(trace, values.sum()), rtol=1e-8)
+    assert_allclose(model.explained_variance_ratio_, values / trace, rtol=1e-8)
     assert_allclose(model.explained_variance_, scores.var(axis=0, ddof=1), rtol=1e-8)
     assert_close(model.transform(NEW), expected, 1e-5)
     assert_close(model.transform(DATA), scores, 1e-10)
@@ -149,6 +149,11 @@ def test_callable(kind):
     assert_close(model.transform(kind(NEW[:5])), expected, 1e-10)
 
 
+def test_a_callable_gets_sparse_rows_of_the_callers_kind():
+    model = el.KernelPCA(2, kernel=lambda x, y: (x * y.T)[0, 0]).fit(sp.csr_matrix(SMALL[:12]))
+    assert_close(model.transform(NEW[:2]), textbook("linear", SMALL[:12], 2, NEW[:2])[2], 1e-10)
+
+
 def test_a_gaussian_process_kernel():
     found = el.KernelPCA(3, kernel=RBF(2.0)).fit_transform(SMALL)
     assert_close(found, textbook("rbf", SMALL, 3, gamma=1 / 8)[2], 1e-10)
@@ -228,6 +233,12 @@ def test_the_model_owns_its_rows_and_matches_names():
     [
         ({"kernel": "precomputed"}, SMALL, "square"),
         ({"kernel": "precomputed"}, SMALL[:6], "symmetric"),
+        (
+            {"kernel": "precomputed"},
+            (SMALL + 1e4) @ (SMALL + 1e4).T + 1e4 * np.eye(80, k=70),
+            "symm",
+        ),
+        ({"kernel": lambda x, y: x @ y + x[0] * y[1]}, SMALL, "symmetric"),
         ({"kernel": "precomputed", "scale": True}, np.eye(3), "no columns to scale"),
         ({"kernel": "poly", "degree": 1.5}, SMALL, "whole degree"),
         ({"kernel": "poly", "degree": 9}, SMALL * 1e30, "overflows"),

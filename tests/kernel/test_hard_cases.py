@@ -75,6 +75,22 @@ def test_a_sigmoid_kernel_keeps_its_positive_part(size):
     assert_exact(Y[:size], 10, kernel="sigmoid")
 
 
+@pytest.mark.parametrize(
+    ("size", "gamma", "limit"), [(300, 1, 1e-8), (1300, 1, 1e-8), (1300, 0.005, 0.02)]
+)
+def test_shares_of_an_indefinite_kernel_are_of_its_positive_part(size, gamma, limit):
+    data = normal(size, [1] * 4)
+    values, positive, _ = textbook("sigmoid", data, 3, gamma=gamma)
+    for count in (1, 3):
+        model = el.KernelPCA(count, kernel="sigmoid", gamma=gamma).fit(data)
+        assert_allclose(model.explained_variance_ratio_, values[:count] / positive, rtol=limit)
+
+
+def test_a_timestamp_makes_the_cosine_kernel_constant():
+    with pytest.warns(el.KernelWarning, match="constant.*scale=True"):
+        el.KernelPCA(3, kernel="cosine").fit(np.column_stack([Y, 1.7e9 + np.arange(1000)]))
+
+
 def test_a_kernel_with_no_positive_trace():
     matrix = -kernel_matrix("linear", Y[:400], Y[:400]) + np.outer(Y[400:800, 2], Y[400:800, 2])
     model = el.KernelPCA(0.9, kernel="precomputed").fit(matrix)
@@ -105,7 +121,7 @@ def test_nearly_constant(size):
 
 
 @pytest.mark.filterwarnings("ignore::eigenlens.KernelWarning")
-@pytest.mark.parametrize("rows", [1, 5, 600])
+@pytest.mark.parametrize("rows", [1, 5, 700])
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "cosine"])
 @pytest.mark.parametrize("landmarks", [None, 4])
 def test_identical_rows(rows, kernel, landmarks):

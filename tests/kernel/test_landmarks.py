@@ -63,6 +63,14 @@ def test_a_smooth_kernel_far_from_zero(gamma):
     assert_allclose(model.eigenvalues_, textbook("rbf", data, 2, gamma=gamma)[0], rtol=1e-8)
 
 
+@pytest.mark.filterwarnings("ignore::eigenlens.KernelWarning")
+@pytest.mark.parametrize("offset", [1e4, 1e5, 1e6])
+def test_the_certificate_counts_the_kernels_rounding(offset):
+    model = el.KernelPCA(3, kernel="poly", degree=1, n_landmarks=50).fit(DATA + offset)
+    errors = np.abs(textbook("linear", DATA, 3)[0] / 6 / model.eigenvalues_ - 1)
+    assert (errors <= model.certificate_.errors).all()
+
+
 def test_it_is_closer_than_uniform_landmarks():
     exact = textbook("rbf", DATA, 5, gamma=0.05)[0]
     for seed in range(3):

@@ -89,6 +89,18 @@ def test_denoising_digits_beats_a_tuned_ridge(shared, noise):
         assert error < np.mean((rebuilt(other.fit(training), noisy) - clean) ** 2)
 
 
+def test_the_learned_map_passes_over_empty_columns():
+    narrow = sp.csr_array(DATA)
+    wide = sp.csr_array((narrow.data, narrow.indices * 10**5, narrow.indptr), (300, 10**6))
+    found = rebuilt(el.KernelPCA(3, kernel="cosine").fit(wide), wide[:2])
+    assert np.count_nonzero(found) == 6
+    assert_close(
+        found[:, :: 10**5][:, :3],
+        rebuilt(el.KernelPCA(3, kernel="cosine").fit(DATA), DATA[:2]),
+        1e-4,
+    )
+
+
 def test_a_precomputed_kernel_has_no_way_back():
     with pytest.raises(el.InputError, match="no rows"):
         rebuilt(el.KernelPCA(2, kernel="precomputed").fit(DATA @ DATA.T), NEW @ DATA.T)

@@ -174,3 +174,10 @@ def test_an_incremental_model_of_format_1_still_goes_on():
     model = el.load(Path(__file__).with_name("format-1-incremental.npz"))
     model.partial_fit(pd.DataFrame({"a": [2, -2], "b": [0, -2]}))
     assert_allclose(model.explained_variance_, [44 / 3, 4 / 3])
+
+
+def test_a_probabilistic_model_of_format_1_still_opens():
+    """Fitted on five points of the line b = 2a, with two cells missing."""
+    model = el.load(Path(__file__).with_name("format-1-probabilistic.npz"))
+    assert (model.n_missing_, model.n_empty_rows_, model.noise_variance_) == (2, 0, 0)
+    assert_allclose(model.impute([[7, np.nan]]), [[7, 14]], rtol=1e-6)

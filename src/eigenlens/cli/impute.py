@@ -121,7 +121,7 @@ def impute(
     lines = [
         *terminal.what_was_read(data, source),
         *gap_lines(model),
-        f"The model has {kept:,} component{'s' * (kept != 1)}, with {share:.1%} of the variance (-k changes this).",
+        f"Components: {kept:,}, with {share:.1%} of the variance (-k changes this).",
         f"Certificate: {model.certificate}",
         *[f"Wrote the data with its gaps filled to {output}"] * (not streams),
     ]
@@ -135,9 +135,9 @@ def _readable_twice(data: Path) -> Iterator[Path]:
         yield data
         return
     spill = Spill()
-    with open(0 if outputs.is_stream(data) else data, "rb", closefd=data.is_fifo()) as given:
-        with (path := spill.new_path()).open("wb") as copy:
-            shutil.copyfileobj(given, copy)
+    name, path = data if data.is_fifo() else 0, spill.new_path()
+    with open(name, "rb", closefd=name != 0) as given, path.open("wb") as copy:
+        shutil.copyfileobj(given, copy)
     yield path
 
 
@@ -179,7 +179,7 @@ def _runs(result: Result, transposed: bool) -> Iterator[Run]:
 def _write_whole(
     file: BinaryIO, suffix: str, table: Table, gappy: Array, runs: Iterator[Run]
 ) -> None:
-    """The observations with all their columns, in order. Typed columns with no gaps keep their type."""
+    """The observations with all their columns, in order. A column with no gaps keeps its type."""
     import polars as pl
 
     cells = table.cells

@@ -7,6 +7,7 @@ import gzip
 import io
 import re
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -88,10 +89,10 @@ def retype(path: Path, out: BinaryIO, table: Table, runs: Iterator[Run]) -> None
     """Write the text at `path`, gunzipped if need be, with the runs' values in its gaps."""
     assert table.text is not None
     syntax, variables = _Syntax(table.text.separator, table.mark or "."), np.array(table.variables)
-    with path.open("rb") as raw:
+    with path.open("rb") as raw, ExitStack() as closing:
         stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
         encoding = _keeping_marks(table.text.encoding, stream.peek(4))
-        rows = syntax.rows(io.TextIOWrapper(stream, encoding, newline=""))
+        rows = syntax.rows(closing.enter_context(io.TextIOWrapper(stream, encoding, newline="")))
         encode, terminal = codecs.getincrementalencoder(encoding)().encode, out.isatty()
 
         def edited() -> Iterator[str]:

@@ -34,8 +34,9 @@ def runs_of(matrix: Any, height: int) -> Iterator[tuple[slice, Any]]:
 def gathered(rows: Rows, way_out: str, indices: Array | None = None) -> Any:
     """The rows at sorted `indices`, or all, as one array or CSR matrix in this process."""
     profile = rows.profile
-    if isinstance(rows, ResidentRows) and indices is None:
-        return rows.matrix.tocsr() if profile.sparse else rows.matrix
+    if isinstance(rows, ResidentRows):
+        matrix = rows.matrix.tocsr() if profile.sparse else rows.matrix
+        return matrix if indices is None else matrix[indices]
     count = profile.n_rows if indices is None else len(indices)
     size = 24 * profile.entries * count / profile.n_rows
     memory.require(size, f"Holding {count:,} rows", way_out)

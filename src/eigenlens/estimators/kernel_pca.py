@@ -81,7 +81,8 @@ class KernelPCA(Estimator):
     explained_variance_ratio_ : ndarray of shape (n_components,)
         Shares of the centred kernel's whole trace.
     X_fit_ : ndarray or sparse matrix of shape (n_samples or n_landmarks, n_features)
-        The training rows, or the landmarks.
+        The training rows, or the landmarks. A linear or precomputed kernel does not need it, and
+        has it only after a fit on data in memory.
     gamma_ : float
     mean_, scale_ : ndarray of shape (n_features,), or None
         What the columns were standardised by.
@@ -204,7 +205,9 @@ class KernelPCA(Estimator):
             model = replace(model, components=replace(parts, rows=parts.rows.copy()))
         self._adopt(model)
         if not expanded and isinstance(rows, ResidentRows):
-            self.X_fit_ = rows.matrix  # Nothing reads it, so it is not worth a copy.
+            # A precomputed kernel is large, and nothing reads it again.
+            copied = self.copy_X and self.kernel == "linear" and not rows.profile.on_disk
+            self.X_fit_ = rows.matrix.copy() if copied else rows.matrix
 
     def _adopt(self, model: KernelModel) -> None:
         parts = model.components

@@ -26,8 +26,8 @@ def read_text(pieces: Iterator[bytes], request: Request) -> Source:
     request.options.allow("a text file", *TABLE_OPTIONS, "separator", "encoding")
     notes, form = list[str](), list[TextForm]()
     source = table_source(_cells(pieces, request, notes, form), request)
-    assert source.table is not None
-    source = replace(source, table=replace(source.table, text=form[0]))
+    if source.table is not None:
+        source = replace(source, table=replace(source.table, text=form[0]))
     return source.noting(f"Read as: {', '.join(notes)}")
 
 

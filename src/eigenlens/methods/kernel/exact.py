@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from eigenlens import memory
-from eigenlens.arrays import EPS, Array, DType
+from eigenlens.arrays import DOUBLE, EPS, Array, DType
 from eigenlens.errors import InputError, TooLargeError
 from eigenlens.linalg import direct
 from eigenlens.linalg.budget import Budget
@@ -40,6 +40,10 @@ _FIRST_GUESS, _PATIENCE = 16, 100
 _READ_SECONDS, _COLUMN_SECONDS = 0.1e-9, 0.012e-9
 # An eigenvalue is null within this many times the rounding of the kernel's values.
 _NULL = 4
+# So many rows are searched for negative eigenvalues, and up to so many to estimate their sum.
+_SAMPLE, _ESTIMATE_ROWS = 128, 1200
+# The estimate runs low. Past this share of the trace, up to so many rows are measured in full.
+_MILD, _WHOLE_SPECTRUM = 0.05, 4000
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Spectrum:
 
     def scores(self) -> Array:
         """Of the training rows. `vectors * sqrt(values)` differs from them by the residuals."""
-        if self.certificate.solver == "dense":
+        if self.certificate.solver == "dense" or not len(self.values):
             return self.vectors * np.sqrt(self.values)
         return centred(self.tiles.times(coefficients(self.values, self.vectors)))
 
@@ -201,6 +205,23 @@ class _Fit:
         lost = tiles.rounding / self.unit
         return replace(pairs, residuals=pairs.residuals + lost, errors=pairs.errors + lost)
 
+    def negative_part(self) -> float:
+        """What negative eigenvalues take from the trace. On many rows, an estimate from some."""
+        size, null = self.problem.size, self.tolerance.null
+        if self.problem.definite:
+            return 0.0
+        corner = np.array(self.problem.source(0, DOUBLE)(0)[:_SAMPLE, :_SAMPLE], DOUBLE)
+        if np.linalg.eigvalsh(centred(centred(corner).T))[0] >= -null * self.unit:
+            return 0.0
+
+        def measured(step: int) -> float:
+            values = np.linalg.eigvalsh(self.tiles.centred(step)) / self.unit
+            return float(-values[values < -null].sum()) * size / len(values)
+
+        part = measured(step := -(-size // _ESTIMATE_ROWS))
+        large = part * self.unit > _MILD * self.tiles.trace
+        return measured(1) if step > 1 and large and size <= _WHOLE_SPECTRUM else part
+
     def _dense(self, count: int) -> Eigenpairs:
         self._unsplit()
         matrix = self.tiles.centred()
@@ -215,7 +236,7 @@ def spectrum(problem: Problem, settings: KernelSettings) -> Spectrum:
     size, share = problem.size, settings.share
     count = first_count(size, settings)
     fit = _Fit(problem, settings, count)
-    tolerance, trace = fit.tolerance, fit.tiles.trace / fit.unit
+    tolerance, trace = fit.tolerance, fit.tiles.trace / fit.unit + fit.negative_part()
     if share and trace <= tolerance.null and not problem.definite:
         count = size
     while True:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.arrays import DOUBLE, EPS, SINGLE, Array, DType, epsilon, result_dtype
+from eigenlens.arrays import DOUBLE, EPS, Array, DType, epsilon, result_dtype
 from eigenlens.blas import serial_blas
 from eigenlens.data.derived import gathered, sampled
 from eigenlens.data.faults import check_finite
@@ -20,7 +20,7 @@ from eigenlens.data.standardize import Scaling, Standardized
 from eigenlens.errors import AccuracyWarning, InputError, KernelWarning
 from eigenlens.linalg.certificate import Tolerance
 from eigenlens.linalg.orthogonal import signs_of
-from eigenlens.methods.kernel import exact, landmarks
+from eigenlens.methods.kernel import checks, exact, landmarks
 from eigenlens.methods.kernel.expansion import Expansion
 from eigenlens.methods.kernel.functions import (
     MEDIAN_ROWS,
@@ -37,11 +37,6 @@ from eigenlens.methods.kernel.settings import KernelSettings
 from eigenlens.parallel import interruptible
 
 _LONG_ROWS = 2000
-_PROBES = 12
-# A kernel is nearly the identity if a typical row's values with all others sum to less than this,
-_LONELY = 0.01
-# and nearly constant if its values differ by less than this share.
-_FLAT = 1e-6
 # float32 products are good enough for a search while values carry no more units of rounding.
 _SINGLE_COARSENESS = 8
 
@@ -105,7 +100,7 @@ def _exact(rows: Rows, settings: KernelSettings, cautions: list[str]) -> tuple[K
         kernel.function is None,
         partial(not_finite, kernel),
     )
-    cautions += _cautions(space, matrix, size)
+    cautions += checks.cautions(space, matrix, size)
     return _solved(rows, problem, settings, kernel, matrix, space.mean, space.scale)
 
 
@@ -128,7 +123,7 @@ def _precomputed(rows: Rows, settings: KernelSettings) -> tuple[KernelModel, Sco
             f"sample. Got shape {profile.n_rows, profile.n_columns}."
         )
     matrix = gathered(rows, "Pass the rows themselves, with a kernel's name.")
-    _check_symmetric(rows, matrix)
+    checks.check_symmetric(rows, matrix)
 
     def source(row: int, _: DType) -> Callable[[int], Array]:
         strip = matrix[row * TILE : (row + 1) * TILE]
@@ -145,25 +140,6 @@ def _precomputed(rows: Rows, settings: KernelSettings) -> tuple[KernelModel, Sco
         lambda: InputError("The kernel's values overflow when squared. Divide it by a constant."),
     )
     return _solved(rows, problem, settings, Kernel("precomputed", 1 / profile.n_columns))
-
-
-def _check_symmetric(rows: Rows, matrix: Any) -> None:
-    """By one random product from each side, which costs far less than a transposition."""
-    precision = SINGLE if matrix.dtype == SINGLE else DOUBLE
-    probe = np.random.default_rng(0).standard_normal((matrix.shape[0], 1), precision)
-    ours, theirs = np.empty(len(probe)), np.zeros(len(probe))
-    for start in range(0, len(probe), 96):
-        strip = matrix[start : start + 96].astype(precision, copy=False)
-        ours[start : start + 96] = (strip @ probe)[:, 0]
-        theirs += (strip.T @ probe[start : start + 96])[:, 0]
-    if not np.isfinite(ours).all():
-        check_finite(rows)
-    if np.abs(ours - theirs).max() > 1e-3 * np.abs(ours).max():
-        row = int(np.abs(ours - theirs).argmax())
-        raise InputError(
-            f"A precomputed kernel must be symmetric, and its row {row} differs from its column "
-            f"{row}. Pass the kernel of the training rows with themselves, or (K + K.T) / 2."
-        )
 
 
 def _solved(
@@ -215,7 +191,7 @@ def _by_landmarks(rows: Rows, settings: KernelSettings, cautions: list[str]) -> 
     kernel = space.kernel
     if kernel.function is None and not kernel.definite:
         raise landmarks.indefinite()
-    cautions += _cautions(space, pool, rows.profile.n_rows)
+    cautions += checks.cautions(space, pool, rows.profile.n_rows)
     indices, factor = landmarks.choose(space, pool, wanted, rng)
     chosen = pool[indices]
     space = Space.of(kernel, chosen, space.mean, space.scale)
@@ -245,25 +221,3 @@ def _by_landmarks(rows: Rows, settings: KernelSettings, cautions: list[str]) -> 
         certificate=found.certificate,
         columns=rows.profile.names,
     )
-
-
-def _cautions(space: Space, reference: Any, n_rows: int) -> list[str]:
-    """What a few rows of the kernel show to be wrong with its scale."""
-    kernel, count = space.kernel, space.count
-    if (
-        count < 3
-        or kernel.name in ("cosine", "callable")
-        or not len(space.frame.live) + (not kernel.gamma)
-    ):
-        return []
-    values = space.columns(reference[:: -(-count // _PROBES)])
-    advice = 'Standardise the columns with scale=True, or use gamma="median".'
-    found = f"With gamma={kernel.gamma:.3g} the {kernel.name} kernel matrix is nearly"
-    if np.ptp(values) <= _FLAT * abs(kernel.level + values.mean()):
-        return [f"{found} constant: all rows look alike to it. {advice}"]
-    others = np.median((values + kernel.level).sum(axis=1) - 1) * n_rows / count
-    if kernel.by_distance and others < _LONELY:
-        return [
-            f"{found} the identity: no row is near another, so components mean little. {advice}"
-        ]
-    return []

@@ -111,6 +111,8 @@ class Space:
     tiles: tuple[Points, ...]
     mean: Array | None
     scale: Array | None
+    container: Any
+    """The reference rows' class. `*` means another thing for each of SciPy's two kinds."""
 
     @classmethod
     def of(cls, kernel: Kernel, reference: Any, mean: Array | None, scale: Array | None) -> Space:
@@ -121,7 +123,7 @@ class Space:
             factors /= scale
         measure = _MEASURES.get(kernel.name, "dot")
         frame = Frame.of(reference, None if scale is None else mean, factors, measure)
-        space = cls(kernel, frame, (), mean, scale)
+        space = cls(kernel, frame, (), mean, scale, type(reference))
         runs = [run for _, run in runs_of(reference, TILE)]
         shares = even_spans(len(runs), threads_for(min(len(runs), reference.size // 2**19)))
         parts = spread(lambda share: [space.points(run) for run in runs[share]], shares)
@@ -144,6 +146,8 @@ class Space:
         rows = matrix.astype(DOUBLE)
         if self.scale is not None:
             rows = (dense(rows) - self.mean) / self.scale
+        else:
+            rows = dense(rows) if issubclass(self.container, np.ndarray) else self.container(rows)
         sizes = np.asarray(abs(rows).sum(axis=1)).ravel()
         return Points.of(rows, 0 * sizes, sizes, 0 * sizes)
 

@@ -97,16 +97,17 @@ def _within(
     )
 
 
-def _anchored_trace(rows: Rows, space: Space, anchor: Points) -> float:
-    """The sum of all rows' squared distances from the anchor, in feature space."""
+def _anchored_trace(rows: Rows, space: Space, anchor: Points) -> Array:
+    """The sum of all rows' squared distances from the anchor in feature space, and of its terms."""
     own = space.diagonal(anchor)[0]
 
-    def part(block: Block) -> float:
-        total = 0.0
+    def part(block: Block) -> Array:
+        total = np.zeros(2)
         for _, run in runs_of(block.values, 8 * TILE):
             points = space.points(run)
             near = space.between(points.leading(), anchor)[:, 0]
-            total += float((space.diagonal(points) - 2 * near + own).sum())
+            diagonal = space.diagonal(points)
+            total += (diagonal - 2 * near + own).sum(), np.maximum(abs(diagonal), abs(near)).sum()
         return total
 
     return rows.sum(part)
@@ -134,14 +135,15 @@ def approximate(
     from scipy.linalg import solve_triangular
 
     count, rank = rows.profile.n_rows, len(factor)
-    spread = _anchored_trace(rows, space, space.points(landmarks[:1]))
+    spread, bulk = _anchored_trace(rows, space, space.points(landmarks[:1]))
     if not abs(spread) < 1e150:
         raise not_finite(space.kernel)
     whitening = solve_triangular(factor, np.eye(rank), lower=True).T if rank else factor
     within = _within(rows, space, factor, whitening, settings)
     to_anchor = space.columns(landmarks[:1])[0]
     mean = within.mean - (to_anchor[1:] - to_anchor[0]) @ whitening
-    outside = max(spread - within.total - count * float(mean @ mean), 0.0)
+    balance = float(spread - within.total - count * (mean @ mean))
+    outside = max(balance, 0.0)
     total = within.total + outside
 
     kept = _kept(within, total, count, settings)
@@ -150,8 +152,12 @@ def approximate(
     combining = np.vstack([-whitening.sum(axis=0), whitening])
     mean_weights = combining @ mean
     mean_weights[0] += 1
-    # An eigenvalue is too small by at most the trace that is left out.
-    bounds = (outside + errors) / np.where(values > 0, values, values.max(initial=0) or 1.0)
+    coefficients = combining @ axes.T
+    # An eigenvalue is too small by at most the trace that is left out. Rounding goes either way,
+    # and large coefficients magnify that of the landmarks' own kernel.
+    rounding = 4 * EPS * space.coarseness * bulk
+    errors += rounding * (1 + values / count * column_squares(coefficients))
+    bounds = (abs(balance) + errors) / np.where(values > 0, values, values.max(initial=0) or 1.0)
     tolerance = Tolerance.of(result_dtype(rows.profile.dtype), settings.tol)
     certificate = Certificate(
         "landmarks",
@@ -164,4 +170,4 @@ def approximate(
         outside / (total or 1.0),
     )
     kernel_means = space.columns(landmarks) @ mean_weights
-    return Approximation(values, total, combining @ axes.T, mean_weights, kernel_means, certificate)
+    return Approximation(values, total, coefficients, mean_weights, kernel_means, certificate)

@@ -32,13 +32,19 @@ class Regression:
     centre: Array
     weights: Array
     intercept: Array
+    used: Array | slice
+    """The columns that `weights` are for. The others are 0 in every sparse row."""
 
     @classmethod
     def of(cls, expansion: Expansion) -> Regression:
         """The ridge is the one with the least leave-one-out error."""
-        rng, (count, width) = np.random.default_rng(0), expansion.rows.shape
+        rng, count = np.random.default_rng(0), expansion.rows.shape[0]
         chosen = rng.permutation(count)[:_MOST_EXAMPLES]
         scores, rows = expansion.scores[chosen], expansion.rows[chosen]
+        whole = np.asarray(rows.mean(axis=0, dtype=DOUBLE)).ravel()
+        used = slice(None) if is_dense(rows) else np.unique(rows.indices)
+        rows, intercept = rows[:, used], whole[used]
+        width = len(intercept)
         unit = float(np.sqrt(np.mean(scores**2))) or 1.0 if scores.size else 1.0
         centres = _padded(scores[:MEDIAN_ROWS] / unit)
         space = Space.of(Kernel("rbf", median_gamma("rbf", centres, None)), centres, None, None)
@@ -52,13 +58,12 @@ class Regression:
         real = values > 1e-13 * values[-1]
         values, axes = values[real], axes[:, real] / np.sqrt(values[real])
         basis = features @ axes
-        intercept = np.asarray(rows.mean(axis=0, dtype=DOUBLE)).ravel()
         # Dense rows are centred before anything is summed, since their mean may be huge.
         centred, left = (rows - intercept, 0 * intercept) if is_dense(rows) else (rows, intercept)
         fitted = (centred.T @ basis).T - np.outer(basis.sum(axis=0), left)
         sketch = np.eye(width) if width <= _SKETCH else rng.standard_normal((width, _SKETCH))
         if expansion.scale is not None:
-            sketch /= expansion.scale[:, None]
+            sketch /= expansion.scale[used][:, None]
         targets, sketched, squares = centred @ sketch - left @ sketch, fitted @ sketch, basis**2
 
         def error(shrinkage: Array) -> float:
@@ -67,7 +72,7 @@ class Regression:
             return float(column_squares(misses.T) @ slack**-2)
 
         shrinkage = min((values / (values + r * values.max(initial=0)) for r in _RIDGES), key=error)
-        return cls(space, unit, centre, (axes * shrinkage) @ fitted, intercept)
+        return cls(space, unit, centre, (axes * shrinkage) @ fitted, whole, used)
 
 
 def _padded(scores: Array) -> Array:
@@ -95,4 +100,6 @@ class Learned(RowMap):
         fit = self.regression
         for place, run in runs_of(block.values, TILE):
             features = _features(fit.space, dense(run).astype(DOUBLE) / fit.unit)
-            out[place] = (features - fit.centre) @ fit.weights + fit.intercept
+            out[place] = fit.intercept
+            out[place, fit.used] = (features - fit.centre) @ fit.weights + fit.intercept[fit.used]
+            out[place][~np.isfinite(features[:, : run.shape[1]]).all(axis=1)] = np.nan

@@ -133,14 +133,15 @@ class Tiles:
             images += other
         return images
 
-    def centred(self) -> Array:
-        """The whole matrix, centred."""
-        matrix, means = np.empty((self.count, self.count)), self.sums / self.count
-        means -= means.mean() / 2
+    def centred(self, step: int = 1) -> Array:
+        """The centred matrix, or every `step`-th row and column of each tile of it."""
+        means = np.concatenate([self.sums[span][::step] for span in self._spans]) / self.count
+        means -= self.sums.mean() / self.count / 2
+        matrix, side = np.empty((len(means), len(means))), -(-TILE // step)
 
         def use(i: int, j: int, tile: Array) -> None:
-            rows, columns = self._spans[i], self._spans[j]
-            part = np.subtract(tile, means[rows, None], out=matrix[rows, columns])
+            rows, columns = slice(i * side, (i + 1) * side), slice(j * side, (j + 1) * side)
+            part = np.subtract(tile[::step, ::step], means[rows, None], out=matrix[rows, columns])
             part -= means[columns]
             if i != j:
                 matrix[columns, rows] = part.T
