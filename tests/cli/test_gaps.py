@@ -184,6 +184,7 @@ def test_a_column_with_no_values_is_named(run, command):
     FRAME.assign(later=np.nan).to_csv("data.csv", index=False)
     assert 'Column "later" has no values' in run(command, status=1)
     run(f"{command} --exclude later")
+    run(f"{command} --columns a:d")
 
 
 def test_ratings_in_long_form(run):
@@ -204,3 +205,49 @@ def test_impute_refuses_to_replace_its_input_or_to_fill_around_infinity(run):
     assert "input" in run("impute data.csv -o data.csv", status=1)
     assert '"a" holds infinity' in run("impute data.csv -o out.csv", status=1)
     assert not Path("out.csv").exists()
+
+
+def test_by_default_no_more_components_than_the_cells_support(run):
+    full = drawn(30, 100, 3, noise=1.5)[0]
+    np.save("data.npy", with_gaps(full, 0.1))
+    assert re.search("3 components hold .* support no more", run("fit data.npy"))
+    assert run("fit data.npy -k 0.95 --json")["n_components"] > 10
+    assert run("impute data.npy -o out.npy --json")["n_components"] == 3
+
+
+def test_excluded_columns_keep_their_digits(run):
+    Path("data.csv").write_text("acct,a,b\n9007199254740993,1.5,2\n02134,2.5,\n5,3,6.5\n6,4,8\n")
+    run("impute data.csv -k 1 --exclude acct -o out.tsv")
+    assert list(pd.read_csv("out.tsv", sep="\t", dtype=str)["acct"][:2]) == [
+        "9007199254740993",
+        "02134",
+    ]
+
+
+def test_comments_are_not_filled_and_fixed_columns_are_refused(run):
+    Path("data.csv").write_text("n,a,b\nu,1.5,2\n# recalibrated\nv,2.5,\nw,3,6.5\nx,4,8\n")
+    assert "\n# recalibrated\n" in run("impute data.csv -k 1 -o -")
+    Path("data.txt").write_text("a      b\n1.5  2.1\n2.5     \n4.1  8.4\n5.0  9.9\n")
+    assert "fixed columns" in run("impute data.txt -o out.txt", status=1)
+
+
+def test_a_pandas_index_stays_an_id_and_odd_names_survive(run):
+    frame = FRAME.set_index(pd.Index(np.arange(60) / 7, name="t")).rename(columns={"a": " a "})
+    frame["b"] = frame["b"].round().astype("Int64")
+    frame.to_parquet("data.parquet")
+    run("impute data.parquet -o out.parquet")
+    assert el.read("out.parquet").label_names == ("t",)
+    written = pl.read_parquet("out.parquet").to_pandas().set_index("t")
+    pd.testing.assert_frame_equal(written.where(frame.notna()), frame.astype(float))
+
+
+def test_an_empty_column_that_a_model_needs_or_that_is_an_observation(run):
+    el.save(model := el.ProbabilisticPCA(2).fit(DATA), "m.npz")
+    Path("rows.csv").write_text("1.5,,3.3,2\n2.5,,4,1\n")
+    run("transform m.npz rows.csv -o s.npy")
+    assert_allclose(np.load("s.npy"), model.transform([[1.5, np.nan, 3.3, 2], [2.5, np.nan, 4, 1]]))
+    FRAME.set_axis([f"s{i}" for i in range(60)]).T.assign(none=np.nan).to_csv(
+        "data.csv", na_rep="NA"
+    )
+    run("impute data.csv -k 2 --transpose -o out.csv")
+    assert not pd.read_csv("out.csv").isna().any(axis=None)

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import subspace_angles
 from scipy.optimize import minimize
+from sklearn.datasets import load_breast_cancer
 from sklearn.utils.estimator_checks import check_estimator
 
 import eigenlens as el
@@ -125,6 +126,39 @@ def test_a_share_takes_the_fewest_components_whose_model_holds_it(share):
     assert held[0] <= share < held[1]
 
 
+@pytest.mark.parametrize(
+    ("rows", "columns", "share"),
+    [(20, 300, 0.05), (100, 40, 0.3), (300, 200, 0.9), (2000, 30, 0.2), (20, 300, 0), (500, 9, 0)],
+)
+def test_the_default_count_is_the_planted_one(rows, columns, share):
+    assert (
+        el.ProbabilisticPCA()
+        .fit(with_gaps(drawn(rows, columns, 3, noise=1)[0], share))
+        .n_components_
+        == 3
+    )
+
+
+def test_columns_that_are_never_observed_together():
+    data = drawn(600, 10, 2, noise=0.3)[0]
+    data[:300, :5] = data[300:, 5:] = np.nan
+    assert el.ProbabilisticPCA(2).fit(data).noise_variance_ == pytest.approx(0.09, rel=0.1)
+
+
+def test_filling_gives_large_columns_no_false_components():
+    full = load_breast_cancer().data
+    model = el.ProbabilisticPCA(5).fit(with_gaps(full, 0.3, seed=0))
+    assert_allclose(model.explained_variance_, exact(full)[0][:5], rtol=0.5)
+
+
+def test_a_coarse_column_does_not_turn_the_others_into_rounding():
+    large = np.random.default_rng(2).normal(1.7e9, 1e7, (150, 1))
+    data = np.hstack([large, FULL]).astype(np.float32)
+    expected = exact(data)[0][:3]
+    data[0, 1] = np.nan
+    assert_allclose(el.ProbabilisticPCA(3).fit(data).explained_variance_, expected, rtol=0.02)
+
+
 CONTAINERS = {
     "fortran": np.asfortranarray,
     "big-endian": lambda data: data.astype(">f8"),
@@ -222,7 +256,7 @@ def test_one_column_in_far_larger_units():
     )
 
 
-@pytest.mark.parametrize("count", [3, 5, 0.999])
+@pytest.mark.parametrize("count", [3, 5, 0.999, "auto"])
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_noise_that_reaches_zero(count, dtype):
     full = drawn(200, 20, 3, noise=0)[0].astype(dtype)

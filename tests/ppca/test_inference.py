@@ -73,6 +73,20 @@ def test_a_row_off_the_model_is_the_least_likely():
     assert model.score_samples(data).argmin() == 17
 
 
+def test_without_noise_a_rows_density_does_not_depend_on_the_others():
+    data = np.column_stack([FULL[:, :3], FULL[:, 0] + FULL[:, 2]])
+    model, rows = el.ProbabilisticPCA(None).fit(data), data[:3].copy()
+    alone = model.score_samples(rows)
+    rows[2, 0] = np.nan
+    assert_allclose(model.score_samples(rows)[:2], alone[:2], rtol=1e-6)
+
+
+def test_repeated_labels_that_are_not_names():
+    frame = pd.DataFrame(DATA[:, :3], columns=[0, 0, 1])
+    filled = el.ProbabilisticPCA(1).fit(frame).impute(frame)
+    assert (list(filled), filled.isna().any(axis=None)) == ([0, 0, 1], False)
+
+
 @models
 def test_samples_follow_the_model(given):
     model = el.ProbabilisticPCA(**given).fit(DATA)

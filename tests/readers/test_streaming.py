@@ -155,7 +155,7 @@ LONG_FAULTS = {
     "Row 30002 is a total": with_row("", SUMS),
     "Row 2 is a total": with_row("Total", SUMS, 0),
     "--last-row 30001": with_row("Max", [99, 99]),
-    '"c" is text at first': COUNTS.assign(c=np.where(HALF, "NA", "1.5")).to_csv(),
+    '"c" is empty at first': COUNTS.assign(c=np.where(HALF, "NA", "1.5")).to_csv(),
     '"day" is date at first': COUNTS.assign(day=np.where(HALF, 1, 1.5)).to_csv(),
     'holds "1,25"': COUNTS.assign(c=["1"] * 9 + ["1.5"] * 9 + ["1"] * 29_980 + ["1,25"] * 2).to_csv(
         sep=";"

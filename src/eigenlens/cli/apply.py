@@ -118,10 +118,11 @@ def reconstruct(
 
 def observations(place: Workplace, data: Path, reading: Options, saved: Saved) -> Source:
     """The rows of a file, with the model's variables in the model's order."""
-    model, unstored = saved.model, saved.unstored_missing
-    source = place.read(
-        data, Request(reading, model.columns, model.labels, unstored_missing=unstored)
-    )
+    model = saved.model
+    request = Request(reading, model.columns, model.labels, model.shape[1])
+    if isinstance(model, Model) and model.gaps is not None:
+        request = replace(request, for_gaps=True, unstored_missing=saved.unstored_missing)
+    source = place.read(data, request)
     with blaming(title(data)):
         ours, theirs = model.item_shape, source.item_shape
         if ours and theirs and [n for n in ours if n > 1] != [n for n in theirs if n > 1]:

@@ -29,6 +29,7 @@ from eigenlens.methods.incremental import Incremental
 from eigenlens.methods.kernel.model import KernelModel
 from eigenlens.methods.model import Model
 from eigenlens.methods.pca import fit_pca
+from eigenlens.methods.ppca.fit import Manner
 from eigenlens.methods.settings import Settings
 from eigenlens.modelfile import Parameter, Saved, read_model, write_model
 from eigenlens.readers.files import title
@@ -59,7 +60,7 @@ def fit(
         A table, an array, a sparse matrix, or a folder or zip of images; - for standard input.
     components
         How many to keep: a count, a share of variance between 0 and 1, "mle" or "all". The
-        default is 0.95, and 10 for a kernel.
+        default is 0.95, or less if data with gaps supports no more, and 10 for a kernel.
     scale
         Standardise the columns. By default a table is standardised and other data is not.
     method
@@ -94,7 +95,7 @@ def fit(
         parameters |= of_kernel | ({} if scale is None else {"scale": scale})
         with blaming(title(data)), working(step_of(parameters.get("n_components"))):
             rows = as_rows(source) if scheduler is None else place.pieces(source)
-            saved = _fitted(source, rows, parameters, method, earlier)
+            saved = _fitted(source, rows, parameters, method, earlier, components is None)
             result = None
             if scores is not None:
                 pieces = place.pieces(source) if isinstance(rows, ResidentRows) else rows
@@ -121,6 +122,7 @@ def _fitted(
     parameters: dict[str, Parameter],
     method: str | None,
     earlier: Saved | None,
+    by_default: bool,
 ) -> Saved:
     count = parameters.get("n_components")
     ddof = parameters.get("ddof", 1)
@@ -146,7 +148,10 @@ def _fitted(
         except GapError:  # Looking for gaps first would cost complete data a pass.
             if method is not None:
                 raise
-    model = gaps_model(source, rows, count, scaling.scale, "unstored" in parameters)
+    manner = Manner("unstored" in parameters, supported=by_default)
+    model = gaps_model(source, rows, count, scaling.scale, manner)
+    if by_default:  # The share may have been cut short.
+        parameters = parameters | {"n_components": model.shape[0]}
     return Saved("ProbabilisticPCA", parameters, model)
 
 

@@ -18,11 +18,11 @@ def gaps_request(reading: Options, unstored: str | None, whole_table: bool = Fal
     return Request(reading, for_gaps=True, unstored_missing=missing, whole_table=whole_table)
 
 
-def gaps_model(source: Source, rows: Rows, count: Count, scale: bool, unstored: bool) -> Model:
+def gaps_model(source: Source, rows: Rows, count: Count, scale: bool, manner: Manner) -> Model:
     if source.table is not None and (empty := source.table.empty):
         subject = (
             f"Column {listed(empty)} has" if len(empty) == 1 else f"Columns {listed(empty)} have"
         )
         raise InputError(f"{subject} no values, from which no gap can be filled. Use --exclude.")
     keep, settings = keep_of(count, rows.profile), Settings(Scaling(scale=scale))
-    return fit_ppca(rows, keep, settings, Manner(unstored)).describing(source)
+    return fit_ppca(rows, keep, settings, manner).describing(source)

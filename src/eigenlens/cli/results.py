@@ -87,7 +87,12 @@ def _write_array(file: BinaryIO, result: Result) -> None:
 
 
 def write_table(
-    file: BinaryIO, suffix: str, frames: Iterator[pl.DataFrame], width: int, texts: Sequence[int]
+    file: BinaryIO,
+    suffix: str,
+    frames: Iterator[pl.DataFrame],
+    width: int,
+    texts: Sequence[int],
+    metadata: dict[str, str] | None = None,
 ) -> None:
     """Frames of about `width` columns, of which those at `texts` may hold the user's text."""
     import polars as pl
@@ -96,7 +101,7 @@ def write_table(
         if suffix in PARQUET:
             need = _PARQUET_COLUMN_BYTES * width
             memory.require(need, "A Parquet file so wide", "Write an .npy or a .csv file.")
-            _write_parquet(file, frames)
+            _write_parquet(file, frames, metadata)
         else:
             for index, frame in enumerate(frames):
                 text = _inert(frame, file.isatty(), texts)
@@ -126,20 +131,22 @@ def _frames(result: Result) -> Iterator[pl.DataFrame]:
         yield frame
 
 
-def _write_parquet(file: BinaryIO, frames: Iterator[pl.DataFrame]) -> None:
+def _write_parquet(
+    file: BinaryIO, frames: Iterator[pl.DataFrame], metadata: dict[str, str] | None
+) -> None:
     """polars cannot append to a file, so several frames are spilled and then joined."""
     import polars as pl
 
     first, second = next(frames), next(frames, None)
     if second is None:
-        first.write_parquet(file)
+        first.write_parquet(file, metadata=metadata)
         return
     spill, paths = Spill(), list[Path]()
     height = max(len(first), 1)
     for frame in chain([first, second], frames):
         paths.append(spill.new_path())
         frame.write_ipc(paths[-1])
-    pl.scan_ipc(paths, glob=False).sink_parquet(file, row_group_size=height)
+    pl.scan_ipc(paths, glob=False).sink_parquet(file, row_group_size=height, metadata=metadata)
 
 
 def _inert(frame: pl.DataFrame, on_terminal: bool, places: Sequence[int]) -> pl.DataFrame:

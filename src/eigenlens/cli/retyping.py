@@ -68,6 +68,8 @@ class _Syntax:
             fields, places = self._word.split(text), [2 * place + 1 for place in places]
         else:
             fields = self._fields(text)
+        if len(fields) == 1 < width:  # A comment or a heading.
+            return row
         if not fields or (aligned and len(fields) != 2 * width + 1):
             return None
         fields += [""] * (places[-1] + 1 - len(fields))

@@ -3,6 +3,7 @@
 import math
 from dataclasses import asdict
 from pathlib import Path
+from typing import cast
 
 from eigenlens.cli import terminal
 from eigenlens.data.source import Source
@@ -71,6 +72,8 @@ def summary(
         if isinstance(count, float) and variances.any()
         else ""
     )
+    if reason and isinstance(model, Model) and model.gaps and shares.sum() < cast(float, count):
+        reason = ", and the observed cells support no more (-k changes this)"
     paragraphs = [
         [*terminal.what_was_read(path, source), *earlier, scaling, *_method(model)],
         [f"{kept:,} component{' holds' if kept == 1 else 's hold'} {share}{reason}."],

@@ -72,7 +72,9 @@ def filled_frame(native: Any, names: Sequence[str] | None, values: Array, everyw
     """
     labels = native.columns if nw.dependencies.is_pandas_dataframe(native) else None
     if labels is not None:
-        native = native.set_axis([str(label) for label in labels], axis=1)
+        native = native.set_axis(
+            [str(label if names else at) for at, label in enumerate(labels)], axis=1
+        )
     frame, filled = nw.from_native(native, eager_only=True), []
     for name, column in zip(names or frame.columns, values.T, strict=True):
         series = frame.get_column(name)

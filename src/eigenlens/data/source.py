@@ -26,6 +26,8 @@ class TextForm:
     encoding: str
     separator: str
     """A space stands for any run of blanks."""
+    by_position: bool
+    """Whether only their place in the line tells the fields apart."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Table:
     typed: bool
     """Whether `cells` holds the variables too, in the types that the file gave them."""
     text: TextForm | None = None
+    parquet: tuple[tuple[str, ...], str | None] | None = None
+    """A Parquet file's own names for its columns, and what pandas has recorded of them."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 from sklearn.utils.validation import check_is_fitted
 
 from eigenlens.data.containers import as_rows
+from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Scaling
 from eigenlens.estimators import parameters
@@ -77,13 +78,16 @@ class SubspaceEstimator(Estimator):
         'gram'
         """
         profile = as_rows(X, sample_weight).profile
-        return next(plan(profile, Keep.of(self.n_components, profile), self._settings()))
+        return next(plan(profile, self._keep(profile), self._settings()))
+
+    def _keep(self, profile: Profile) -> Keep:
+        return Keep.of(self.n_components, profile)
 
     def _fit(self, X: Any, sample_weight: Any) -> Rows:
         settings = self._settings()
         with budget_of(X):
             rows = as_rows(X, sample_weight)
-            fit = fit_pca(rows, Keep.of(self.n_components, rows.profile), settings)
+            fit = fit_pca(rows, self._keep(rows.profile), settings)
         self._adopt(self._model_of(fit).describing(X))
         return rows
 

@@ -9,6 +9,7 @@ from eigenlens.arrays import DOUBLE, Array
 from eigenlens.data.containers import as_rows, with_nan
 from eigenlens.data.names import positions
 from eigenlens.data.observed import has_gaps
+from eigenlens.data.profile import Profile
 from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
@@ -30,9 +31,10 @@ class ProbabilisticPCA(PCA):
 
     Parameters
     ----------
-    n_components : int, float or None, default=0.95
-        A count; a share of variance between 0 and 1; or None for all, which is a full covariance
-        and needs many more rows than columns.
+    n_components : int, float, "auto" or None, default="auto"
+        A count; a share of variance between 0 and 1; "auto" for as many as the data supports, by
+        a penalised likelihood, and at most 50; or None for all, which is a full covariance and
+        needs many more rows than columns.
     scale : bool, default=False
         Divide each column by the standard deviation of its observed cells first.
     whiten : bool, default=False
@@ -77,7 +79,7 @@ class ProbabilisticPCA(PCA):
 
     def __init__(
         self,
-        n_components: int | float | None = 0.95,
+        n_components: int | float | str | None = "auto",
         *,
         scale: bool = False,
         whiten: bool = False,
@@ -112,13 +114,17 @@ class ProbabilisticPCA(PCA):
             parameters.choice("unstored", self.unstored, ("zero", "missing")) == "missing",
             parameters.choice("solver", self.solver, ("auto", "em")) == "em",
             parameters.whole("max_iter", self.max_iter, 1),
+            isinstance(self.n_components, str) and self.n_components == "auto",
         )
+
+    def _keep(self, profile: Profile) -> Keep:
+        return Keep.of(None if self._manner().supported else self.n_components, profile)
 
     def plan(self, X: Any, sample_weight: Any = None) -> Route:
         """The route that `fit` would take first. It reads X once, to look for gaps."""
         rows, manner = as_rows(with_nan(X), sample_weight), self._manner()
         if manner.always_em or has_gaps(rows, manner.unstored_missing):
-            count = Keep.of(self.n_components, rows.profile)
+            count = self._keep(rows.profile)
             return Route("em", "it fits around gaps", 1 if count.share else count.count, False)
         return super().plan(X, sample_weight)
 
@@ -126,7 +132,7 @@ class ProbabilisticPCA(PCA):
         settings, manner = self._settings(), self._manner()
         with budget_of(X):
             rows = as_rows(with_nan(X), sample_weight)
-            model = fit_ppca(rows, Keep.of(self.n_components, rows.profile), settings, manner)
+            model = fit_ppca(rows, self._keep(rows.profile), settings, manner)
         self._adopt(model.describing(X))
         return rows
 
@@ -157,7 +163,9 @@ class ProbabilisticPCA(PCA):
     def _log_densities(self, rows: Rows) -> Array:
         if not has_gaps(rows, self.unstored == "missing"):
             return super()._log_densities(rows)
-        inference = self._inference()
+        inference = Inference.of(
+            gaussian.with_density(self._subspace()), self.unstored == "missing"
+        )
         return np.asarray(AroundGaps(inference, inference.log_densities, 1, DOUBLE).of_rows(rows))[
             :, 0
         ]

@@ -4,6 +4,7 @@ Tipping and Bishop (1999), "Probabilistic principal component analysis".
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,6 +26,12 @@ def _invertible(subspace: Subspace) -> tuple[Array, float]:
     real = variances[variances > 0]
     floor = min(EPS * subspace.total_variance, real.min(initial=np.inf)) or 1e-150
     return np.where(variances > 0, variances, floor), subspace.noise_variance or floor
+
+
+def with_density(subspace: Subspace) -> Subspace:
+    """The subspace with the variances that `log_density` takes it to have."""
+    (variances, noise), (count, columns) = _invertible(subspace), subspace.axes.shape
+    return replace(subspace, variances=variances, discarded_variance=noise * (columns - count))
 
 
 def _matrix(subspace: Subspace, along: Array, across: float, power: int) -> Array:

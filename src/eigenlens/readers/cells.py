@@ -29,8 +29,10 @@ class Cells:
     """Whether every row is an observation, even an empty one."""
     mark: str | None = None
     """The decimal mark, if columns of numbers were parsed from text with it."""
-    bare_separators: bool = False
-    """Whether some row is separators alone, which is how many programs write a row of gaps."""
+    bare: Array | None = None
+    """The rows that are separators alone, which is how many programs write a row of gaps."""
+    by_blanks: bool = False
+    """Whether blanks part the fields, so that a short row does not show which ones it lacks."""
 
 
 @dataclass(frozen=True)

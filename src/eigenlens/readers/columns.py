@@ -12,7 +12,7 @@ from eigenlens.errors import InputError
 from eigenlens.parallel import even_spans, spread, threads_for
 from eigenlens.readers import margins
 from eigenlens.readers.cells import Cells
-from eigenlens.readers.numerals import Numerals
+from eigenlens.readers.numerals import MISSING, Numerals
 from eigenlens.readers.options import Request
 from eigenlens.readers.roles import Role, chosen_roles, is_id_name, numeric_role
 
@@ -30,8 +30,8 @@ class Columns:
         self.header = [*(cells.names or ()), *[""] * frame.width][: frame.width]
         self.empty = [
             column.null_count() == len(rows)
-            or (dtype == pl.String and margins.is_blank(column[:1])[0]
-                and margins.is_blank(column).all())
+            or (dtype == pl.String and (column[0] or "").strip().lower() in MISSING
+                and margins.is_gap(column).all())
             for column, dtype in zip(self.columns, self.dtypes, strict=True)
         ]  # fmt: skip
         self.first = next((at for at, empty in enumerate(self.empty) if not empty), 0)
@@ -62,12 +62,25 @@ class Columns:
             chosen.get(at) or self._evident_role(at, numeric, later)
             for at in range(len(self.names))
         ]
+        if self._empty_ones_are_gaps(roles, request):
+            named = [self.cells.names is None or bool(name) for name in self.header]
+            roles = [
+                Role.VARIABLE if r is Role.EMPTY and n else r
+                for r, n in zip(roles, named, strict=True)
+            ]
         if Role.VARIABLE not in chosen.values() and not request.options.columns:
             return roles
         return [
             Role.UNUSED if role is Role.VARIABLE and at not in chosen else role
             for at, role in enumerate(roles)
         ]
+
+    def _empty_ones_are_gaps(self, roles: list[Role], request: Request) -> bool:
+        """They are if each is an observation, or if a model needs just so many columns."""
+        if request.options.transpose:
+            return request.for_gaps and self.cells.names is not None
+        wanted = roles.count(Role.VARIABLE) + roles.count(Role.EMPTY)
+        return self.cells.names is None and wanted == request.width
 
     def confirm(self, roles: list[Role], request: Request) -> None:
         """Refuse later rows in which a column that was set aside unasked is a variable."""

@@ -202,7 +202,9 @@ def _evidence(row: Row, below: list[list[str]], columns: Array, above_data: bool
     numbered = [column for column in columns if np.isfinite(rough_value(row[column]))]
     top = np.array([rough_value(row[column]) for column in numbered])
     rest = np.array([[rough_value(other[column]) for column in numbered] for other in below])
-    rest = rest[np.isfinite(rest).all(axis=1)] if rest.size else rest
+    if rest.size:  # Rows with gaps count too where few are complete, as in a wide table.
+        known = np.isfinite(rest).sum(axis=1)
+        rest = rest[known >= (len(top) if (known == len(top)).sum() >= 8 else min(len(top), 3))]
     counter = [other[0] for other in below[:2]] in (["0", "1"], ["1", "2"])
     corner |= not row[0] and (counter or (0 not in columns and all(other[0] for other in below)))
     points = named = 2 * (words + corner) + _CONVINCING * above_data
@@ -215,22 +217,30 @@ def _evidence(row: Row, below: list[list[str]], columns: Array, above_data: bool
 
     table, count = np.vstack([top, rest]), len(top)
     labelled = 0 not in columns and is_word(row[0])  # Such tables seldom go without a header.
-    steps = np.diff(table, axis=1)
-    low, high = rest.min(axis=0), rest.max(axis=0)
+    steps, gaps = np.diff(table, axis=1), ~np.isfinite(table)
+    whole = (table == table.round()) | gaps
+
+    def every(signs: Array) -> Array:
+        """Whether all of a row's known steps show a sign."""
+        return np.asarray((signs | np.isnan(steps)).all(axis=1) & signs.any(axis=1))
+
+    low, high = np.fmin.reduce(rest), np.fmax.reduce(rest)
     outside = np.maximum(low - top, top - high)
     if len(rest) >= 3 and (outside > (3 if len(rest) < 8 else 1) * (high - low)).mean() > 0.8:
         points += 2
-    if len(rest) >= 3 and rare((table == table.round()).all(axis=1)):
+    if len(rest) >= 3 and rare(whole.all(axis=1)):
         points += 2 if count >= 3 else 1
-    if count >= 3 and rare((steps * steps[0, 0] > 0).all(axis=1)):
+    if count >= 3 and rare(every(steps * steps[0, 0] > 0)):
         points += 2 if count >= 5 or (labelled and steps[0, 0] > 0) else 1
-    years = (table >= 1800) & (table <= 2100) & (table == table.round())
-    if count >= 2 and rare(years.all(axis=1) & (steps > 0).all(axis=1)):
+    years = ((table >= 1800) & (table <= 2100) & whole) | gaps
+    if count >= 2 and rare(years.all(axis=1) & every(steps > 0)):
         points += 3 if count >= 3 or labelled else 2
-    if count >= 2 and rare((table == np.arange(count)).all(axis=1)):
+    if count >= 2 and rare(((table == np.arange(count)) | gaps).all(axis=1)):
         points += 2
-    if count >= 3 and rare(np.ptp(steps, axis=1) < 0.05 * np.abs(steps[:, 0])):
-        points += 3 if count >= 5 else 2 if steps[0, 0] == 1 else 1
+    if count >= 3:
+        least, most = np.fmin.reduce(steps, axis=1), np.fmax.reduce(steps, axis=1)
+        if rare((most - least < 0.05 * np.abs(most)) & (np.isfinite(steps).sum(axis=1) > 1)):
+            points += 3 if count >= 5 else 2 if steps[0, 0] == 1 else 1
     # A few answers on a short scale, such as 1, 2, 3, show several signs at once by chance.
-    answers = count < 5 and (table == table.round()).all() and np.ptp(table) <= 10
+    answers = count < 5 and whole.all() and np.ptp(table[~gaps]) <= 10
     return min(points, named + _CONVINCING - 1) if answers else points

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from eigenlens.arrays import Array
-from eigenlens.readers.numerals import is_word
+from eigenlens.readers.numerals import MISSING, is_word
 
 _FOOTNOTE = re.compile(r"(?i)[#*%`©\x1a]|(sources?|notes?)\b|\(\d+ rows?\)")
 _SENTENCE = re.compile(r"(?i)# |(sources?|notes?):")
@@ -28,6 +28,11 @@ def is_blank(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.String:
         return (cells.str.strip_chars() == "").fill_null(True)
     return cells.is_null()
+
+
+def is_gap(cells: pl.Series) -> pl.Series:
+    """Which cells of text are blank, or spell a gap."""
+    return cells.str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(True)
 
 
 def is_footnote(cell: str) -> bool:

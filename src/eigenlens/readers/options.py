@@ -97,6 +97,8 @@ class Request:
     options: Options = field(default_factory=Options)
     variables: tuple[str, ...] | None = None
     labels: tuple[str, ...] = ()
+    width: int | None = None
+    """How many variables the model has."""
     for_workers: bool = False
     """Whether other processes should load the values, however few they are."""
     for_gaps: bool = False

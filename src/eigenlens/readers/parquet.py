@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -33,11 +34,16 @@ def read_parquet(root: Path, files: list[Path], request: Request) -> Source:
     with _damage_named():
         table = _Table(root.absolute(), [file.absolute() for file in files], options.last_row)
         if request.holds(table.row_bytes * table.count):
-            return table_source([table.cells(table.rows.collect(), 0)], request)
-        whole = options.triplets or options.transpose or request.whole_table
-        if not whole and (source := _in_place(table, request)):
+            source = table_source([table.cells(table.rows.collect(), 0)], request)
+        else:
+            whole = options.triplets or options.transpose or request.whole_table
+            source = (None if whole else _in_place(table, request)) or table_source(
+                table.runs(), request
+            )
+        if source.table is None:
             return source
-        return table_source(table.runs(), request)
+        own = tuple(table.schema.names()), _pandas_record(files[0])
+        return replace(source, table=replace(source.table, parquet=own))
 
 
 @contextmanager
@@ -150,8 +156,12 @@ def _is_code(column: pl.Series) -> bool:
     return bool(column.str.contains(r"^\d+$").all())
 
 
+def _pandas_record(file: Path) -> str | None:
+    return pl.read_parquet_metadata(file.absolute()).get("pandas")
+
+
 def _pandas_index(file: Path) -> list[str]:
-    description = json.loads(pl.read_parquet_metadata(file.absolute()).get("pandas", "{}"))
+    description = json.loads(_pandas_record(file) or "{}")
     return [name for name in description.get("index_columns", ()) if isinstance(name, str)]
 
 

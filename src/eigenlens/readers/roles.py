@@ -65,7 +65,8 @@ def may_be_label(header: Sequence[str] | None, width: int, request: Request) -> 
     names = [name or f"column {index + 1}" for index, name in enumerate(given)]
     wanted = [*request.labels, *(part for text in request.options.label for part in _parts(text))]
     wanted += (request.options.triplets or ())[:2]
-    if any(":" in text for text in request.options.label):
+    kept = request.whole_table and (request.options.exclude or request.options.columns)
+    if kept or any(":" in text for text in request.options.label):
         return set(range(width))
     found = {at for at in find(names, wanted) if at is not None}
     found |= {int(text) - 1 for text in wanted if text.isdecimal()}

@@ -71,10 +71,22 @@ def unaligned(data: bytes, whole: bool) -> tuple[bytes, str]:
 
 
 def _fixed_width(text: str) -> str | None:
-    """Lines of one length, cut where all are blank, so that names may hold spaces."""
+    """Lines cut where all are blank, so that names may hold spaces and cells may be blank."""
     lines = text.rstrip("\r\n").replace("\r", "").split("\n")
-    if len(lines) < 3 or len(set(map(len, lines))) > 1 or re.search('["\t#]', text):
+    if len(lines) < 3 or re.search('["\t#]', text):
         return None
+    if len(lengths := set(map(len, lines))) > 1:
+        # Trimmed lines are read by position only where a row of numbers has too few of them.
+        rows = [line.split() for line in lines]
+        counts = {len(row) for row in rows[1:] if row and all(map(is_numeral, row[1:] or row))}
+        if (
+            len(counts) < 2
+            or len(rows[0]) != max(counts)
+            or max(lengths) * len(lines) > 4 * len(text)
+        ):
+            return None
+        longest = max(lengths)
+        lines = [line.ljust(longest) for line in lines]
     filled = np.frombuffer("".join(lines).encode("utf-32-le"), "<u4").reshape(len(lines), -1) != 32
     edges = np.flatnonzero(np.diff(filled.any(axis=0), prepend=False, append=False)).reshape(-1, 2)
     # Words with nothing below them, or with no name above them, begin the next column.

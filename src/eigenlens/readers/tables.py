@@ -42,10 +42,16 @@ def parts_of(runs: Iterable[Cells], request: Request) -> Iterator[Part]:
     options = request.options
     roles, mark, totals = None, options.decimal, Totals()
     skipped, report = dict[str, str](), list[str]()
+    gappy = request.for_gaps
     for cells, rows, last in _filled(runs):
         ends = last and options.last_row is None
         rows = _without_footnotes(cells, rows, ends, skipped)
         columns = Columns(cells, rows, request)
+        if cells.by_blanks and (short := columns.columns[-1].is_null()).any():
+            raise InputError(
+                f"Row {columns.places[short.arg_true()[0]]} has too few fields, and blanks do "
+                "not show which are missing. Write NA for each gap, or save it as CSV."
+            )
         if roles is None:
             roles = columns.roles(request)
             report = columns.report(roles)
@@ -60,16 +66,12 @@ def parts_of(runs: Iterable[Cells], request: Request) -> Iterator[Part]:
             skipped["totals"] = f"Skipped: the totals in row {places[-1]}"
             values, labels, places = values[:-1], labels.head(-1), places[:-1]
         table = columns.whole(variables).head(len(values)) if request.whole_table else None
+        gappy = gappy or (cells.bare is not None and bool(np.isnan(values).any()))
+        if gappy and not carried and len(empty := _rows_of_gaps(cells, places, last)):
+            values, table, places = _with_empty_rows(values, table, places, empty)
         if len(gaps := np.flatnonzero(np.diff(places) > 1)):
-            if (
-                cells.bare_separators
-                and not carried
-                and (request.for_gaps or np.isnan(values).any())
-            ):
-                values, table, places = _with_empty_rows(values, table, places)
-            else:
-                first = places[gaps[0]] + 1
-                skipped.setdefault("empty", f"Skipped: empty rows, the first of them row {first}")
+            first = places[gaps[0]] + 1
+            skipped.setdefault("empty", f"Skipped: empty rows, the first of them row {first}")
         named = None if cells.names is None else tuple(columns.names[at] for at in variables)
         notes = (*["Read with decimal commas"] * (mark == ","), *skipped.values(), *report)
         yield Part(
@@ -81,7 +83,7 @@ def parts_of(runs: Iterable[Cells], request: Request) -> Iterator[Part]:
             named,
             columns.resolutions(variables),
             notes,
-            columns.named_empty(roles),
+            () if options.columns else columns.named_empty(roles),
             mark,
             table,
             cells.records,
@@ -113,17 +115,27 @@ def _without_footnotes(cells: Cells, rows: Array, ends: bool, skipped: dict[str,
     return rows
 
 
+def _rows_of_gaps(cells: Cells, places: Array, last: bool) -> Array:
+    """The numbers of the bare rows. Several at the very end are only a spreadsheet's margin."""
+    if cells.bare is None:
+        return places[:0]
+    empty = np.setdiff1d(cells.bare + cells.first_row, places)
+    after = empty[empty > places[-1]]
+    return empty[empty < places[-1]] if last and after.tolist() != [places[-1] + 1] else empty
+
+
 def _with_empty_rows(
-    values: Array, table: pl.DataFrame | None, places: Array
+    values: Array, table: pl.DataFrame | None, places: Array, empty: Array
 ) -> tuple[Array, pl.DataFrame | None, Array]:
-    """The empty rows between observations as observations, which keeps outputs in line."""
-    at = places - places[0]
-    every = np.full((at[-1] + 1, values.shape[1]), np.nan, values.dtype, "F")
+    """With observations that have no values, which keeps outputs in line with the file."""
+    merged = np.union1d(places, empty)
+    at = np.searchsorted(merged, places)
+    every = np.full((len(merged), values.shape[1]), np.nan, values.dtype, "F")
     every[at] = values
     if table is not None:
         sources = pl.repeat(None, len(every), dtype=pl.Int64, eager=True)
         table = table.select(pl.all().gather(sources.scatter(at, np.arange(len(at)))))
-    return every, table, places[0] + np.arange(len(every))
+    return every, table, merged
 
 
 def _variables(columns: Columns, roles: list[Role]) -> list[int]:

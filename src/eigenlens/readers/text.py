@@ -4,8 +4,12 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 
+import numpy as np
+import polars as pl
+
+from eigenlens.arrays import Array
 from eigenlens.data.source import Source, TextForm
 from eigenlens.errors import InputError
 from eigenlens.parallel import one_ahead
@@ -47,31 +51,47 @@ def _cells(
         separator = separators.named_separator(options.separator)
     notes += [encoding] * (encoding != "utf-8")
     notes.append(f"{separators.NAMES.get(separator, separator)}-separated")
-    form.append(TextForm(encoding, separator))
+    written = separator
     if aligned := separator == " ":
         data, separator = separators.unaligned(data, whole=last)
+    by_position = aligned and separator == "\t" and bool(re.search(rb" |\t\t|(?m:^\t|\t$)", data))
+    form.append(TextForm(encoding, written, by_position))
     head = find_head(islice(Records(data, separator), top + len(lines)), request)
     notes += head.notes
     names, parser = _layout(data, separator, head, request)
 
     before, skip = 0, head.start
+    if head.names is not None and options.first_row is None:
+        above = list(islice(Records(data, separator), skip))
+        while len(above[skip - 1]) > 1 and not any(above[skip - 1]):  # They may be rows of gaps.
+            skip -= 1
     while True:
         height = None if options.last_row is None else options.last_row - before - skip
         frame, mark = parser.parse(data, before, skip, height)
         last = last or len(frame) == height
-        # Only a table with a gap in every column can have such a row, which spares a search.
-        bare = not aligned and frame.width > 1 and all(frame.null_count().row(0))
-        bare = bare and bool(
-            re.search(rb"(?m)^%s{%d}\r?$" % (re.escape(separator.encode()), frame.width - 1), data)
-        )
+        bare = None if aligned else _bare_rows(data, separator, frame, skip)
         yield Cells(
-            frame, names, before + skip + 1, parser.doubts_points, mark=mark, bare_separators=bare
-        )
+            frame, names, before + skip + 1, parser.doubts_points, mark=mark, bare=bare,
+            by_blanks=separator == " ",
+        )  # fmt: skip
         if last:
             return
         before, skip = before + skip + len(frame), 0
         data, last = next(runs)
         data = separators.unaligned(data, whole=False)[0] if aligned else data
+
+
+def _bare_rows(data: bytes, separator: str, frame: pl.DataFrame, skip: int) -> Array | None:
+    """The rows that are separators alone, provided that each row is one line."""
+    if frame.width < 2 or (not all(frame.null_count().row(0)) and b'""' not in data):
+        return None
+    field = rb'(?:"")?'
+    line = re.compile(
+        rb"(?m)^%s(?:%s%s){%d}\r?$" % (field, re.escape(separator.encode()), field, frame.width - 1)
+    )
+    starts = [0, *(match.start() for match in line.finditer(data))]
+    rows = np.cumsum([data.count(b"\n", a, b) for a, b in pairwise(starts)], dtype=int) - skip
+    return np.asarray(rows[(rows >= 0) & (rows < len(frame))])
 
 
 def _sample(data: bytes, top: int) -> list[str]:
@@ -100,7 +120,11 @@ def _layout(
         raise InputError("It has a header but no rows of data.")
     # With commas, a header that is one name short more likely stands over a decimal comma.
     row_names = separator != "," or data.startswith(b'"') or bool(request.options.header_row)
-    names = _fitted_names(head, first, separator, row_names)
+    shown = first
+    if row_names and head.names and all(row[len(head.names) :] == [""] for row in first):
+        # That last field may be a column that starts with gaps, rather than a stray separator.
+        shown = first + [r for r in islice(records, SAMPLE_ROWS) if any(r[len(head.names) :])][:1]
+    names = _fitted_names(head, shown, separator, row_names)
     width = max(len(names or ()), len(first[0]))
     regular = f'{separator} "'.encode() not in data[offset : records.file.tell()]
     texts = may_be_label(names, width, request)

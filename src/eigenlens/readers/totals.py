@@ -11,10 +11,12 @@ from eigenlens.errors import InputError
 _TOTAL = r"(?i)\b((sub)?total(s|e|es|aal)?|sum|summe|gesamt\w*)\b|^all$"
 # Each statistic's names, and how far a row is from being it for the rows above.
 _STATISTICS: dict[str, Callable[[Array, Array], Array]] = {
-    r"(?i)^(mean|average|avg|mittelwert|moyenne)\W*$": lambda row, x: abs(row - x.mean(axis=0)),
-    r"(?i)^median\W*$": lambda row, x: abs(row - np.median(x, axis=0)),
-    r"(?i)^(min|minimum)\W*$": lambda row, x: row - x.min(axis=0),
-    r"(?i)^(max|maximum)\W*$": lambda row, x: x.max(axis=0) - row,
+    r"(?i)^(mean|average|avg|mittelwert|moyenne)\W*$": lambda row, x: abs(
+        row - np.nanmean(x, axis=0)
+    ),
+    r"(?i)^median\W*$": lambda row, x: abs(row - np.nanmedian(x, axis=0)),
+    r"(?i)^(min|minimum)\W*$": lambda row, x: row - np.nanmin(x, axis=0),
+    r"(?i)^(max|maximum)\W*$": lambda row, x: np.nanmax(x, axis=0) - row,
 }
 LAST_ROWS = 20
 
@@ -64,9 +66,13 @@ class Totals:
         for pattern, distance in _STATISTICS.items():
             for row in start + _labelled(labels[start:], pattern):
                 above = values[: min([row, *summaries])]
-                known = np.isfinite(values[row]) & np.isfinite(above).all(axis=0)
+                known = (
+                    np.isfinite(values[row])
+                    & (np.isfinite(above).sum(axis=0) > 1)
+                    & ~np.isinf(above).any(axis=0)
+                )
                 above, own = above[:, known], values[row, known]
-                near = distance(own, above) <= 0.1 * above.std(axis=0)
+                near = distance(own, above) <= 0.1 * np.nanstd(above, axis=0)
                 summaries += [row] * bool(2 * near.sum() > len(own))
         return summaries
 

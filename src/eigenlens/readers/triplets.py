@@ -57,7 +57,8 @@ def triplet_source(parts: Iterator[Part], request: Request) -> Source:
         )
         values = part.values[:, 0].astype(DOUBLE, copy=False)
         ids = [part.labels.get_column(name).alias("id").cast(pl.String) for name in (user, item)]
-        gaps = [*(column.is_null().to_numpy() for column in ids), ~np.isfinite(values)]
+        unfit = np.isinf(values) if request.unstored_missing else ~np.isfinite(values)
+        gaps = [*(column.is_null().to_numpy() for column in ids), unfit]
         for name, gap in zip((user, item, value), gaps, strict=True):
             if gap.any():
                 row = part.places[gap.argmax()]

@@ -66,11 +66,10 @@ class Census:
         unit = float(np.mean(variances * factors**2)) ** 0.5 or 1.0
         factors /= unit
         variances *= factors**2
-        least = max(
-            float(np.mean(varies * grains * factors**2)),
-            1e-14 * variances[varies].min(initial=1),
-            1e-24,
-        )
+        # One coarse column must not make the others' variance pass for rounding.
+        grains = (grains * factors**2)[varies]
+        rounding = min(float(grains.sum()) / width, 100 * grains.min(initial=1))
+        least = max(rounding, 1e-14 * variances[varies].min(initial=1), 1e-29)
         return cls(
             replace(reading, factors=factors, offset=offset * factors),
             spreads if scaling.scale else None,
@@ -81,6 +80,16 @@ class Census:
             least,
             Gaps(profile.n_rows * width - int(cells), int(empty)),
         )
+
+    def evened(self) -> tuple[Census, Array]:
+        """In units in which every varying column has variance 1, with what it was divided by."""
+        spreads = np.sqrt(np.where(self.variances > 0, self.variances, 1))
+        assert self.reading.offset is not None
+        factors, offset = self.reading.factors / spreads, self.reading.offset / spreads
+        reading = replace(self.reading, factors=factors, offset=offset)
+        return replace(
+            self, reading=reading, variances=np.sign(self.variances), least_noise=1e-10
+        ), spreads
 
 
 def _sums(rows: Rows, reading: Reading) -> tuple[Array, Array]:

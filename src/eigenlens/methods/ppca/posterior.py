@@ -65,6 +65,12 @@ class Latent:
         return Factors.of(packed, self.count)
 
     @cached_property
+    def _ill(self) -> float:
+        """Less is borne where an error in z, times the loadings, would stand out from the noise."""
+        largest = float(np.abs(self.loadings).max(initial=0)) or 1.0
+        return min(_ILL, max(_CLOSE, 1e9 * self.noise**0.5 / largest))
+
+    @cached_property
     def _whole(self) -> Factors:
         return self._factors((self.loadings.T @ self.loadings)[triangle(self.count)][:, None])
 
@@ -80,7 +86,7 @@ class Latent:
         factors = self._factors(tile.by_row(self.outers, mask=True))
         pulls = tile.by_row(self.loadings)
         means = factors.solve(pulls)
-        ill = np.flatnonzero(factors.cancellation > _ILL)
+        ill = np.flatnonzero(factors.cancellation > self._ill)
         for index in ill:
             factors.roots[:, :, index], means[:, index] = self._by_qr(*tile.row(int(index)))
         covariances = factors.inverses()

@@ -11,13 +11,16 @@ import numpy as np
 from eigenlens.arrays import DOUBLE, Array, DType
 from eigenlens.data.block import Block
 from eigenlens.data.rows import Rows
-from eigenlens.linalg.certificate import Tolerance
+from eigenlens.linalg.certificate import Eigenpairs, Tolerance
 from eigenlens.linalg.driver import Driver
+from eigenlens.linalg.operator import SymmetricOperator
 from eigenlens.linalg.randomized import randomized
 from eigenlens.methods.ppca.census import Census
-from eigenlens.methods.ppca.step import joined
+from eigenlens.methods.ppca.em import climb
+from eigenlens.methods.ppca.step import joined, separated
 
-_STEPS = 3
+_STEPS, _JITTER = 3, 0.02
+_SPARE, _REHEARSAL = 10, 30
 
 
 @dataclass(frozen=True)
@@ -45,28 +48,60 @@ class _Filled:
 
 
 @dataclass(frozen=True)
+class _Modelled:
+    """The covariance `W W' + diag(noises)`."""
+
+    loadings: Array
+    noises: Array
+    dtype: DType = DOUBLE
+
+    @property
+    def dim(self) -> int:
+        return len(self.noises)
+
+    def __matmul__(self, vectors: Array) -> Array:
+        return np.asarray(
+            self.loadings @ (self.loadings.T @ vectors) + self.noises[:, None] * vectors
+        )
+
+
+def _leading(operator: SymmetricOperator, count: int, seed: int) -> Eigenpairs:
+    steps = _STEPS if count + 10 < operator.dim else 0
+    driver = Driver(Tolerance.of(DOUBLE), np.random.default_rng(seed))
+    return driver.approximate(partial(randomized, steps=steps), operator, max(count, 1))
+
+
+@dataclass(frozen=True)
 class Guess:
     """Leading axes, as columns, and the variances that complete rows would have along them."""
 
     axes: Array
     variances: Array
     census: Census
+    seed: int
 
     @classmethod
     def of(cls, rows: Rows, census: Census, count: int, seed: int) -> Guess:
-        operator = _Filled(rows, census)
-        count = max(count, 1)
-        steps = _STEPS if count + 10 < operator.dim else 0
-        driver = Driver(Tolerance.of(DOUBLE), np.random.default_rng(seed))
-        pairs = driver.approximate(partial(randomized, steps=steps), operator, count)
+        pairs = _leading(_Filled(rows, census), count, seed)
         # With a share p of each column observed, filling makes C into p C p + p (1 - p) diag(C).
         shares, squares = census.counts / census.weight, pairs.vectors**2
         diagonal = (shares * (1 - shares) * census.variances) @ squares
-        variances = (
-            np.maximum(pairs.values - diagonal, pairs.values * shares.min())
-            / (shares @ squares) ** 2
-        )
-        return cls(pairs.vectors, np.maximum(variances, 0), census)
+        variances = np.maximum(pairs.values - diagonal, pairs.values * shares.min())
+        return cls(pairs.vectors, np.maximum(variances, 0) / (shares @ squares) ** 2, census, seed)
+
+    @classmethod
+    def rehearsed(cls, rows: Rows, census: Census, count: int, seed: int) -> Guess:
+        """From a rough, larger fit of the standardised columns.
+
+        Filling gives each large column a false direction of its own, which EM may never give up.
+        """
+        width, (even, spreads) = len(census.counts), census.evened()
+        more = min(count + _SPARE, width - 1)
+        start = cls.of(rows, even, more, seed).point(more)
+        loadings, _, log_noise = separated(climb(rows, even, start, 1e-2, _REHEARSAL).point, width)
+        noises = math.exp(log_noise) * census.variances
+        pairs = _leading(_Modelled(loadings * spreads[:, None], noises), count, seed)
+        return cls(pairs.vectors, np.maximum(pairs.values, 0), census, seed)
 
     def point(self, count: int) -> Array:
         census, width = self.census, len(self.axes)
@@ -77,6 +112,9 @@ class Guess:
         smallest = variances[variances > 1e-14 * width].min(initial=width)
         noise = max(left / (width - count), 0.1 * lost * smallest, census.least_noise)
         noise = max(min(noise, smallest), census.least_noise)
-        strengths = np.sqrt(np.maximum(variances - noise, 0.1 * noise))
+        loadings = self.axes[:, :count] * np.sqrt(np.maximum(variances - noise, 0.1 * noise))
+        # Columns that are never observed together would otherwise start, and stay, on a saddle.
+        jitter = _JITTER * lost * np.sqrt(np.minimum(noise, census.variances))[:, None]
+        loadings += jitter * np.random.default_rng(self.seed).standard_normal(loadings.shape)
         assert census.reading.offset is not None
-        return joined(self.axes[:, :count] * strengths, census.reading.offset, math.log(noise))
+        return joined(loadings, census.reading.offset, math.log(noise))

@@ -1,0 +1,112 @@
+"""How many components to fit around gaps: for a share of variance, or as the data supports."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from eigenlens.arrays import Array
+from eigenlens.methods.model import Model
+from eigenlens.methods.ppca.fitter import Fitter
+from eigenlens.methods.settings import Keep
+
+MOST_SUPPORTED = 50
+_FIRST_GUESS = 16
+# A component of pure noise gains about 1 in log-likelihood for each of its parameters.
+_PRICE = 2
+# The search tries no count whose fit is modelled to take longer than this.
+_SEARCH_SECONDS = 60
+
+
+def _penalty(count: int, width: int, cells: float) -> float:
+    """Akaike's, with Hurvich and Tsai's correction for few cells, at a higher price."""
+    count = min(count, width - 1)
+    parameters = width * (count + 1) - count * (count - 1) / 2 + 1
+    return (
+        _PRICE * parameters * cells / (cells - parameters - 1)
+        if cells > parameters + 1
+        else math.inf
+    )
+
+
+def supported_by_spectrum(variances: Array, left: float, weight: float, width: int) -> int:
+    """For complete rows, given their leading variances and the sum of the rest."""
+    rests = left + np.append(variances[::-1].cumsum()[::-1][1:], 0)
+    scores = []
+    for count in range(1, min(len(variances), width - 1) + 1):
+        penalty = _penalty(count, width, weight * width)
+        if not rests[count - 1] > 0:  # The data has this rank, unless that is for want of rows.
+            scores.append(math.inf if count + 2 < weight else -math.inf)
+            break
+        logs = np.log(variances[:count]).sum() + (width - count) * math.log(
+            rests[count - 1] / (width - count)
+        )
+        scores.append(-weight / 2 * logs - penalty)
+    return int(np.argmax(scores)) + 1 if scores else 1
+
+
+def supported(fitter: Fitter, keep: Keep) -> int | None:
+    """The count with the best penalised likelihood; None if the share is reached before that."""
+    width, cells = len(fitter.census.counts), float(fitter.census.counts.sum())
+    scores = dict[int, float]()
+
+    def tried(count: int) -> Model:
+        model = fitter.fit(count, rough=True)
+        assert model.likelihoods is not None
+        scores[count] = model.likelihoods[-1] - _penalty(count, width, cells)
+        return model
+
+    def best() -> int:
+        return max(sorted(scores), key=scores.__getitem__)
+
+    count, most = 1, max(1, min(keep.count, width - 1, MOST_SUPPORTED))
+    while True:
+        shares = tried(count).explained_variance_ratio
+        if (
+            keep.share
+            and best() == count
+            and (count == width - 1 or keep.reaching(shares) <= count)
+        ):
+            return None
+        beyond = sum(other > best() for other in scores)
+        following = min(most, count + max(1, count // 2))
+        if beyond == 2 or following == count or fitter.seconds(following) > _SEARCH_SECONDS:
+            break
+        count = following
+    for _ in range(4):  # Halve the larger space beside the best.
+        found = sorted(scores)
+        at = found.index(best())
+        sides = found[max(at - 1, 0)] - found[at], found[min(at + 1, len(found) - 1)] - found[at]
+        if abs(space := max(sides, key=abs)) < 2:
+            break
+        tried(found[at] + space // 2)
+    return best()
+
+
+def reaching(fitter: Fitter, keep: Keep) -> Model:
+    """The model of the fewest components that hold the share."""
+    assert keep.share is not None
+    total, count = fitter.census.variances.sum() or 1.0, min(_FIRST_GUESS, keep.count)
+    while True:
+        guess = fitter.guess(count)
+        needed = keep.reaching(guess.variances / total)
+        if count == keep.count or not guess.variances[-1] or needed <= count:
+            break
+        fitter.check(count)
+        count = min(2 * count, keep.count)
+    count, short = min(keep.count, needed), 0
+    model = fitter.fit(count, guess)
+    while keep.reaching(shares := model.explained_variance_ratio) > count and count < keep.count:
+        if not shares[-1]:
+            break
+        # No further component holds more than the last one.
+        more = max(1, math.ceil((keep.share - shares.sum()) / shares[-1]))
+        short, count = count, min(keep.count, count + more)
+        model = fitter.fit(count, guess)
+    while short < (fewer := keep.reaching(model.explained_variance_ratio)) < count:
+        smaller = fitter.fit(fewer, guess)
+        if keep.reaching(smaller.explained_variance_ratio) > fewer:
+            break
+        model, count = smaller, fewer
+    return model
