@@ -128,7 +128,15 @@ def test_a_share_takes_the_fewest_components_whose_model_holds_it(share):
 
 @pytest.mark.parametrize(
     ("rows", "columns", "share"),
-    [(20, 300, 0.05), (100, 40, 0.3), (300, 200, 0.9), (2000, 30, 0.2), (20, 300, 0), (500, 9, 0)],
+    [
+        (20, 300, 0.05),
+        (100, 40, 0.3),
+        (300, 200, 0.9),
+        (2000, 30, 0.2),
+        (40_000, 8, 0.2),
+        (20, 300, 0),
+        (500, 9, 0),
+    ],
 )
 def test_the_default_count_is_the_planted_one(rows, columns, share):
     assert (

@@ -98,7 +98,7 @@ def _around_gaps(rows: Rows, keep: Keep, settings: Settings, manner: Manner) -> 
     if keep.mle:
         raise InputError('"mle" needs data with no gaps. Ask for a count, a share, or "auto".')
     fitter = Fitter(rows, census, settings, manner.most_steps)
-    count = counts.supported(fitter, keep) if manner.supported else None
+    count = counts.supported(fitter.thinned(), keep) if manner.supported else None
     if count is None and keep.share:
         model = counts.reaching(fitter, keep)
     else:

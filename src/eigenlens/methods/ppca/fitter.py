@@ -8,6 +8,8 @@ import numpy as np
 
 from eigenlens import memory
 from eigenlens.arrays import Array, result_dtype
+from eigenlens.data.containers import as_rows
+from eigenlens.data.derived import sampled
 from eigenlens.data.rows import Rows
 from eigenlens.errors import TooLargeError
 from eigenlens.linalg.certificate import Certificate, Tolerance
@@ -24,6 +26,7 @@ from eigenlens.methods.subspace import Subspace
 _LONGEST_SECONDS, _TYPICAL_STEPS = 3600, 40
 # Columns whose variances differ by more than this may get a second start.
 _UNEVEN = 100
+_PLENTY = 10_000
 _ROUGH_TOLERANCE, _ROUGH_STEPS = 1e-2, 30
 
 
@@ -36,6 +39,18 @@ class Fitter:
 
     def guess(self, count: int) -> Guess:
         return Guess.of(self.rows, self.census, count, self.settings.seed)
+
+    def thinned(self) -> Fitter:
+        """On a sample of a long dense table, if that still has plenty of values in each column."""
+        profile, census = self.rows.profile, self.census
+        cells = max(_PLENTY, 100 * profile.n_columns)
+        count = int(cells * census.weight / census.counts.min())
+        if profile.sparse or profile.weighted or 2 * count > profile.n_rows:
+            return self
+        if not memory.holds(8 * count * profile.n_columns):
+            return self
+        rows = as_rows(sampled(self.rows, count, np.random.default_rng(self.settings.seed), ""))
+        return replace(self, rows=rows, census=Census.of(rows, self.settings.scaling, False))
 
     def seconds(self, count: int) -> float:
         """The modelled time of a typical fit."""
