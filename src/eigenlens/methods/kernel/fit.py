@@ -70,11 +70,8 @@ def fit_kernel(rows: Rows, settings: KernelSettings) -> tuple[KernelModel, Score
 def _settled(rows: Rows, settings: KernelSettings) -> Callable[[Any], Space]:
     """Check the rows, and settle scaling and gamma. Gives the space of any reference rows."""
     data = Standardized.of(rows, moments_of(rows), Scaling(True, settings.scale, settings.scale))
-    mean, gamma, given = (
-        data.moments.mean if settings.scale else None,
-        settings.gamma,
-        settings.kernel,
-    )
+    mean = data.moments.mean if settings.scale else None
+    gamma, given = settings.gamma, settings.kernel
     name, function = (given, None) if isinstance(given, str) else ("callable", given)
     if isinstance(gamma, str):
         sample = sampled(rows, MEDIAN_ROWS, np.random.default_rng(settings.seed), "Pass gamma.")

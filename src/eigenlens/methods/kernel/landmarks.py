@@ -19,7 +19,7 @@ from eigenlens.linalg import skinny
 from eigenlens.methods.kernel.functions import TILE, Space, not_finite
 from eigenlens.parallel import spread, threads_for
 
-_BLOCK, _CANDIDATES = 64, 2
+_BLOCK, _CANDIDATES = 64, 3
 # A pivot below this share of its point's own variance would be mostly rounding.
 _LEAST_PIVOT = 1e-11
 _POOL_VALUES = 2**25

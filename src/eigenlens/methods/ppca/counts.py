@@ -84,28 +84,32 @@ def supported(fitter: Fitter, keep: Keep) -> int | None:
     return best()
 
 
-def reaching(fitter: Fitter, keep: Keep) -> Model:
-    """The model of the fewest components that hold the share."""
-    assert keep.share is not None
+def _guessed(fitter: Fitter, keep: Keep) -> int:
+    """How many components hold the share, by the filled rows' spectrum."""
     total, count = fitter.census.variances.sum() or 1.0, min(_FIRST_GUESS, keep.count)
     while True:
-        guess = fitter.guess(count)
-        needed = keep.reaching(guess.variances / total)
-        if count == keep.count or not guess.variances[-1] or needed <= count:
-            break
+        variances = fitter.guess(count).variances
+        needed = keep.reaching(variances / total)
+        if count == keep.count or not variances[-1] or needed <= count:
+            return min(keep.count, needed)
         fitter.check(count)
         count = min(2 * count, keep.count)
-    count, short = min(keep.count, needed), 0
-    model = fitter.fit(count, guess)
+
+
+def reaching(fitter: Fitter, sample: Fitter, keep: Keep) -> Model:
+    """The model of the fewest components that hold the share. The `sample` says where to look."""
+    assert keep.share is not None
+    count = _guessed(fitter, keep) if sample is fitter else reaching(sample, sample, keep).shape[0]
+    model, short = fitter.fit(count), 0
     while keep.reaching(shares := model.explained_variance_ratio) > count and count < keep.count:
         if not shares[-1]:
             break
         # No further component holds more than the last one.
         more = max(1, math.ceil((keep.share - shares.sum()) / shares[-1]))
         short, count = count, min(keep.count, count + more)
-        model = fitter.fit(count, guess)
+        model = fitter.fit(count)
     while short < (fewer := keep.reaching(model.explained_variance_ratio)) < count:
-        smaller = fitter.fit(fewer, guess)
+        smaller = fitter.fit(fewer)
         if keep.reaching(smaller.explained_variance_ratio) > fewer:
             break
         model, count = smaller, fewer

@@ -98,9 +98,10 @@ def _around_gaps(rows: Rows, keep: Keep, settings: Settings, manner: Manner) -> 
     if keep.mle:
         raise InputError('"mle" needs data with no gaps. Ask for a count, a share, or "auto".')
     fitter = Fitter(rows, census, settings, manner.most_steps)
-    count = counts.supported(fitter.thinned(), keep) if manner.supported else None
+    sample = fitter.thinned() if manner.supported or keep.share else fitter
+    count = counts.supported(sample, keep) if manner.supported else None
     if count is None and keep.share:
-        model = counts.reaching(fitter, keep)
+        model = counts.reaching(fitter, sample, keep)
     else:
         model = fitter.fit(keep.count if count is None else count)
     return replace(model, certificate=replace(model.certificate, passes=rows.meter.passes))

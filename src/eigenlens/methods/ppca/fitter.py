@@ -78,14 +78,14 @@ class Fitter:
         uneven = live.max(initial=0) > _UNEVEN * live.min(initial=np.inf)
         return bool(uneven and (shares * (1 - shares) * census.variances).max() > 0.1 * smallest)
 
-    def fit(self, count: int, guess: Guess | None = None, rough: bool = False) -> Model:
+    def fit(self, count: int, rough: bool = False) -> Model:
         """A `rough` fit is good enough to compare counts by."""
         rows, census, settings = self.rows, self.census, self.settings
         solved = min(count, len(census.counts) - 1)  # The last of d is the noise of the others.
         self.check(solved)
         tolerance = Tolerance.of(result_dtype(rows.profile.dtype), settings.tol).residual
         limits = (_ROUGH_TOLERANCE, _ROUGH_STEPS) if rough else (tolerance, self.most_steps)
-        guesses = [guess if guess and len(guess.variances) >= solved else self.guess(solved)]
+        guesses = [self.guess(solved)]
         if solved and self._may_mislead(guesses[0].variances[solved - 1]):
             guesses.append(Guess.rehearsed(rows, census, solved, settings.seed))
         climbs = [climb(rows, census, each.point(solved), *limits) for each in guesses]
