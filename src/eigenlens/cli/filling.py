@@ -29,7 +29,7 @@ def write_filled(file: BinaryIO, suffix: str, path: Path, result: Result, transp
     if source.table.cells is None:
         retype(path, file, source.table, runs)
     else:
-        _write_cells(file, suffix, source, _gappy(source, transposed), runs)
+        _write_cells(file, suffix, source, transposed, runs)
 
 
 def _values(source: Source, transposed: bool) -> Iterator[Array]:
@@ -68,7 +68,7 @@ def _runs(result: Result, transposed: bool) -> Iterator[Run]:
 
 
 def _write_cells(
-    file: BinaryIO, suffix: str, source: Source, gappy: Array, runs: Iterator[Run]
+    file: BinaryIO, suffix: str, source: Source, transposed: bool, runs: Iterator[Run]
 ) -> None:
     """The observations with all their columns, in order. A column with no gaps keeps its type."""
     import polars as pl
@@ -82,10 +82,9 @@ def _write_cells(
     if not (table.typed or source.streamed):
         cells = pl.DataFrame(map(whole_if_unchanged, cells.collect())).lazy()
     schema = cells.collect_schema()
+    rewritten = _gappy(source, transposed) if table.typed else np.ones(len(table.variables), bool)
     filled = {
-        index: table.names[at]
-        for index, at in enumerate(table.variables)
-        if gappy[index] or not table.typed
+        index: table.names[at] for index, at in enumerate(table.variables) if rewritten[index]
     }
     types = {
         name: pl.Float32 if schema[name] == pl.Float32 else pl.Float64 for name in filled.values()

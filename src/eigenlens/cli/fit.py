@@ -5,7 +5,7 @@ import sys
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 import numpy as np
 
@@ -26,7 +26,6 @@ from eigenlens.data.standardize import Scaling
 from eigenlens.data.streamed import StreamedRows
 from eigenlens.errors import GapError, InputError, blaming
 from eigenlens.methods.incremental import Incremental
-from eigenlens.methods.kernel.model import KernelModel
 from eigenlens.methods.model import Model
 from eigenlens.methods.pca import fit_pca
 from eigenlens.methods.ppca.fit import Manner
@@ -34,6 +33,9 @@ from eigenlens.methods.settings import Settings
 from eigenlens.modelfile import Parameter, Saved, read_model, write_model
 from eigenlens.readers.files import title
 from eigenlens.readers.options import Request
+
+if TYPE_CHECKING:
+    from eigenlens.methods.kernel.model import KernelModel
 
 
 def fit(
@@ -101,7 +103,7 @@ def fit(
                 pieces = place.pieces(source) if isinstance(rows, ResidentRows) else rows
                 result = scores_of(source, cast(StreamedRows, pieces), saved)
         wrote = _write(saved, model, result, scores)
-    fitted = cast(Model | KernelModel, saved.model)
+    fitted = cast("Model | KernelModel", saved.model)
     if as_json:
         print(json.dumps(record(source, fitted), default=np.ndarray.tolist))
     else:

@@ -1,8 +1,10 @@
 """`eigenlens fit --method kernel`: its options, and the fit that they ask for."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -10,9 +12,9 @@ from eigenlens import modelfile
 from eigenlens.cli.counts import ONE_ROW
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
-from eigenlens.methods.kernel.fit import fit_kernel
-from eigenlens.methods.kernel.model import KernelModel
-from eigenlens.methods.kernel.settings import KernelSettings
+
+if TYPE_CHECKING:
+    from eigenlens.methods.kernel.model import KernelModel
 
 _DEFAULT_COUNT = 10
 
@@ -89,6 +91,9 @@ def _gamma(text: str) -> float | str:
 
 
 def kernel_model(rows: Rows, parameters: dict[str, Any]) -> KernelModel:
+    from eigenlens.methods.kernel.fit import fit_kernel
+    from eigenlens.methods.kernel.settings import KernelSettings
+
     if rows.profile.n_rows < 2:
         raise InputError(ONE_ROW)
     count = parameters["n_components"]

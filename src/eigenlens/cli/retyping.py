@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import gzip
 import io
 import re
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ from eigenlens.arrays import Array
 from eigenlens.cli.terminal import printable
 from eigenlens.data.source import Table
 from eigenlens.errors import InputError
+from eigenlens.readers.unpacking import gunzipped
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def retype(path: Path, out: BinaryIO, table: Table, runs: Iterator[Run]) -> None
     assert table.text is not None
     syntax, variables = _Syntax(table.text.separator, table.mark or "."), np.array(table.variables)
     with path.open("rb") as raw, ExitStack() as closing:
-        stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+        stream = gunzipped(raw)
         encoding = _keeping_marks(table.text.encoding, stream.peek(4))
         rows = syntax.rows(closing.enter_context(io.TextIOWrapper(stream, encoding, newline="")))
         encode, terminal = codecs.getincrementalencoder(encoding)().encode, out.isatty()

@@ -1,15 +1,19 @@
 """What `eigenlens fit` says of its result, to a person or as JSON."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import asdict
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from eigenlens.cli import terminal
 from eigenlens.data.source import Source
-from eigenlens.methods.kernel.expansion import Expansion
-from eigenlens.methods.kernel.model import KernelModel
 from eigenlens.methods.model import Model
+from eigenlens.methods.subspace import Subspace
+
+if TYPE_CHECKING:
+    from eigenlens.methods.kernel.model import KernelModel
 
 _WEIGHTS = "weight in the component"
 
@@ -52,7 +56,7 @@ def _own_record(model: Model | KernelModel) -> dict[str, object]:
         "method": "kernel",
         "kernel": {"name": model.kernel.name, **model.kernel.parameters},
         "eigenvalues": model.eigenvalues,
-        "components": parts.coefficients.T if isinstance(parts, Expansion) else parts.axes,
+        "components": parts.axes if isinstance(parts, Subspace) else parts.coefficients.T,
     }
 
 
@@ -108,7 +112,7 @@ def _method(model: Model | KernelModel) -> list[str]:
 def _leading_variables(model: Model | KernelModel) -> list[str]:
     if isinstance(model, Model):
         return terminal.leading_variables(model, model.components, _WEIGHTS)
-    if not isinstance(model.components, Expansion):
+    if isinstance(model.components, Subspace):
         return terminal.leading_variables(model, model.components.axes, _WEIGHTS)
     among = " among the landmarks" * (model.eigenvectors is None)
     return terminal.leading_variables(

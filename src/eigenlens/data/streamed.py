@@ -11,6 +11,7 @@ from eigenlens import memory
 from eigenlens.arrays import Array, DType
 from eigenlens.blas import threaded_blas
 from eigenlens.data.block import Block
+from eigenlens.data.derived import runs_of
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import PARTIAL_SUMS_BYTES, Rows, block_of, mapped, result_array
 from eigenlens.data.stored import Stored, rows_of
@@ -71,9 +72,7 @@ class StreamedRows(Rows):
         self.meter.passes += 1
         step = max(1, memory.piece_bytes() // (8 * width))
         for block in self.blocks():
-            count = block.values.shape[0]
-            for start in range(0, count, step):
-                run = rows_of(block.values, slice(start, start + step))
+            for _, run in runs_of(block.values, step):
                 spans = even_spans(run.shape[0], threads_for(min(run.shape[0], run.size // 2**17)))
                 yield from spread(function, [block_of(rows_of(run, s), None, s) for s in spans])
 

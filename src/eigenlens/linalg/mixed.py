@@ -29,7 +29,7 @@ def mixed_krylov(
     single: Single,
     count: int,
     width: int,
-    stride: Callable[[int], int] = lambda _: 1,
+    stride: Callable[[int], int],
 ) -> Eigenpairs:
     """The leading pairs of `operator`. `single` makes its float32 form, where it has one."""
 

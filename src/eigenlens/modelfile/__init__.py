@@ -13,7 +13,7 @@ from eigenlens.data.summary import Summary
 from eigenlens.errors import InputError, blaming
 from eigenlens.linalg.certificate import Certificate
 from eigenlens.methods.model import Fitted
-from eigenlens.modelfile import kernel, linear
+from eigenlens.modelfile import linear
 from eigenlens.modelfile.archive import portable, read_archive, write_archive
 from eigenlens.modelfile.checks import items, require, typed
 
@@ -57,7 +57,11 @@ class Saved:
 
 def _codec(estimator: str) -> Any:
     """The module whose `parts` takes such a model apart, and whose `model` puts it together."""
-    return kernel if estimator == "KernelPCA" else linear
+    if estimator != "KernelPCA":
+        return linear
+    from eigenlens.modelfile import kernel
+
+    return kernel
 
 
 def write_model(file: BinaryIO, saved: Saved) -> None:

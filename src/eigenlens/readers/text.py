@@ -83,7 +83,8 @@ def _cells(
 
 def _bare_rows(data: bytes, separator: str, frame: pl.DataFrame, skip: int) -> Array | None:
     """The rows that are separators alone, provided that each row is one line."""
-    if frame.width < 2 or (not all(frame.null_count().row(0)) and b'""' not in data):
+    quoted = b'"' in data and b'""' in data  # A search for one byte is many times faster.
+    if frame.width < 2 or not (quoted or all(frame.null_count().row(0))):
         return None
     field = rb'(?:"")?'
     line = re.compile(

@@ -17,9 +17,14 @@ _FIRST_LINES, _RUN_LINES = 12, 2000
 _LEAST_STEP = 2**16
 
 
+def gunzipped(file: BufferedReader) -> gzip.GzipFile | BufferedReader:
+    """The file, read through gzip if that is what it holds."""
+    return gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+
+
 def raw_pieces(file: BufferedReader) -> Iterator[bytes]:
     """The bytes of an open file, gunzipped if they are gzip. There is always a first piece."""
-    stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+    stream = gunzipped(file)
     step = max(memory.piece_bytes() // 8, _LEAST_STEP)
     try:
         yield (piece := stream.read(step))

@@ -100,14 +100,15 @@ def _width(size: int, count: int, seconds: float) -> int:
     return 8 if count <= 4 or (size < 3000 and count <= 16) else 16 if count <= 128 else 32
 
 
-def _dense_bytes(size: int, count: int) -> float:
-    return 8 * size * ((1.5 if direct.krylov_pays(size, count) else 4.5) * size + 3 * count)
+def _dense_bytes(size: int) -> float:
+    """The matrix, its tiles, LAPACK's workspace and every eigenvector with its copies."""
+    return 60.0 * size**2
 
 
 def _iterates(size: int, count: int, settings: KernelSettings) -> bool:
     if settings.solver == "auto":
         return direct.krylov_pays(size, count) or (
-            4 * count < size and not memory.fits(_dense_bytes(size, size))
+            4 * count < size and not memory.fits(_dense_bytes(size))
         )
     return settings.solver != "dense" and 2 * count < size
 
@@ -123,7 +124,7 @@ def check_feasible(size: int, count: int, pair_seconds: float, settings: KernelS
         seconds += passes * pairs * (again + _READ_SECONDS + width * _COLUMN_SECONDS)
         needed = 8.0 * size * (basis_size(count, width) + 6 * (count + width))
     else:
-        seconds, needed = seconds + Costs.eigh(size), _dense_bytes(size, size)
+        seconds, needed = seconds + Costs.eigh(size), _dense_bytes(size)
     way_out = _FEWER if count > 100 else LANDMARKS
     if seconds > _LONGEST_SECONDS:
         raise TooLargeError(f"{job} would take about {seconds / 3600:,.1f} hours. {way_out}")
@@ -175,7 +176,7 @@ class _Fit:
             pairs = Driver(self.tolerance, self.rng).approximate(solver, operator, count)
             reason = f"an approximation in {settings.steps} iterations was asked for"
             return pairs, "randomized", reason
-        can_form = Costs.eigh(size) < _LONGEST_SECONDS and memory.fits(_dense_bytes(size, size))
+        can_form = Costs.eigh(size) < _LONGEST_SECONDS and memory.fits(_dense_bytes(size))
         pairs = self._krylov(count, can_form)
         if self.tiles.rounding and not self.tolerance.met(pairs, count):
             self.story.append("six bytes a value rounded too coarsely")
@@ -210,7 +211,7 @@ class _Fit:
         size, null = self.problem.size, self.tolerance.null
         if self.problem.definite:
             return 0.0
-        corner = np.array(self.problem.source(0, DOUBLE)(0)[:_SAMPLE, :_SAMPLE], DOUBLE)
+        corner = np.array(self.tiles.first()[:_SAMPLE, :_SAMPLE], DOUBLE)
         if np.linalg.eigvalsh(centred(centred(corner).T))[0] >= -null * self.unit:
             return 0.0
 

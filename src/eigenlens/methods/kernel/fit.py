@@ -196,8 +196,7 @@ def _by_landmarks(rows: Rows, settings: KernelSettings, cautions: list[str]) -> 
     found = approximate(
         rows if kernel.function is None else rows.in_parts(1), space, chosen, factor, settings
     )
-    scores = (space.columns(chosen) - found.kernel_means) @ found.coefficients
-    signs = signs_of(scores.T, Tolerance.of(result_dtype(rows.profile.dtype)).residual)
+    signs = signs_of(found.scores.T, Tolerance.of(result_dtype(rows.profile.dtype)).residual)
     expansion = Expansion(
         kernel,
         chosen,
@@ -206,7 +205,7 @@ def _by_landmarks(rows: Rows, settings: KernelSettings, cautions: list[str]) -> 
         found.coefficients * signs,
         found.kernel_means,
         found.mean_weights,
-        scores * signs,
+        found.scores * signs,
     )
     return KernelModel(
         kernel,

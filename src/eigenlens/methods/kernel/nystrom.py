@@ -43,6 +43,8 @@ class Approximation:
     """The mean of all rows in feature space, as a combination of the landmarks."""
     kernel_means: Array
     """The mean kernel of all rows with each landmark."""
+    scores: Array
+    """Those of the landmarks."""
     certificate: Certificate
 
 
@@ -169,5 +171,9 @@ def approximate(
         bool((bounds <= tolerance.value).all()),
         outside / (total or 1.0),
     )
-    kernel_means = space.columns(landmarks) @ mean_weights
-    return Approximation(values, total, coefficients, mean_weights, kernel_means, certificate)
+    inner = space.columns(landmarks)
+    kernel_means = inner @ mean_weights
+    scores = (inner - kernel_means) @ coefficients
+    return Approximation(
+        values, total, coefficients, mean_weights, kernel_means, scores, certificate
+    )

@@ -106,6 +106,11 @@ class Tiles:
         self._kept = {place: self._kept[place] for place in places}  # In an order that repeats.
         return np.sum(sums, axis=0), diagonal, sum(squares) ** 0.5
 
+    def first(self) -> Array:
+        """The top left tile in full precision, computed again only if it is not kept so."""
+        kept = self._kept.get((0, 0))
+        return kept.high if kept and kept.low is None else self._source(0, DOUBLE)(0)
+
     @property
     def fits_single(self) -> bool:
         return _SINGLE_RANGE[0] < self.norm < _SINGLE_RANGE[1]
