@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 
 import dask
 import dask.array as da
@@ -137,23 +138,6 @@ def test_the_commands_on_a_cluster(cluster, tmp_path, monkeypatch, name):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
-def test_a_worker_killed_during_the_fit(client, tmp_path):
-    calls, killed = tmp_path / "calls", tmp_path / "killed"
-
-    def fragile(chunk):
-        with calls.open("a") as file:
-            file.write("x")
-        if calls.stat().st_size >= 14 and not killed.exists():  # In the third pass of six chunks.
-            killed.write_text(str(os.getpid()))
-            os.kill(os.getpid(), signal.SIGKILL)
-        return chunk
-
-    workers = set(client.run(os.getpid).values())
-    data = da.from_array(DIGITS, (300, -1)).map_blocks(fragile, meta=DIGITS[:0])
-    assert_contract(el.PCA(2, svd_solver="krylov").fit(data), DIGITS)
-    assert int(killed.read_text()) in workers
-
-
 def test_kernel_landmarks_on_the_workers(client):
     model = el.KernelPCA(4, kernel="rbf", gamma="median", n_landmarks=100)
     expected = model.fit_transform(DIGITS)
@@ -171,3 +155,22 @@ def test_em_on_the_workers(client):
     assert_allclose(
         el.ProbabilisticPCA(3).fit(remote).impute(remote).compute(), expected, atol=1e-4
     )
+
+
+def test_a_worker_killed_during_the_fit(client, tmp_path):
+    calls, killed = tmp_path / "calls", tmp_path / "killed"
+
+    def fragile(chunk):
+        with calls.open("a") as file:
+            file.write("x")
+        if calls.stat().st_size >= 14:  # In the third pass of six chunks.
+            with suppress(FileExistsError):  # Only one worker can create it, so one survives.
+                with killed.open("x") as file:
+                    file.write(str(os.getpid()))
+                os.kill(os.getpid(), signal.SIGKILL)
+        return chunk
+
+    workers = set(client.run(os.getpid).values())
+    data = da.from_array(DIGITS, (300, -1)).map_blocks(fragile, meta=DIGITS[:0])
+    assert_contract(el.PCA(2, svd_solver="krylov").fit(data), DIGITS)
+    assert int(killed.read_text()) in workers
