@@ -23,6 +23,8 @@ COMMANDS = [
     "reconstruct model.npz scores.parquet --from-scores -o rebuilt.npy",
     "fit rebuilt.npy",
     "fit table.csv --method kernel",
+    "fit table.csv --method ica",
+    "fit table.csv --method hebbian",
     "impute table.csv -o filled.csv",
     "fit images",
 ]

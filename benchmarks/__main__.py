@@ -18,11 +18,12 @@ from benchmarks.kernel import KERNEL_CASES
 from benchmarks.measure import exact_variances, peaks_in_new_process, seconds, stored_bytes
 from benchmarks.peers import PEERS, RPackage, Unavailable
 from benchmarks.scaling import SCALING_CASES, run_scenario
+from benchmarks.sources import SOURCE_CASES
 from eigenlens.linalg.krylov import basis_size
 
 # A contender that has used this many seconds on one thread setting is timed no further.
 ENOUGH = 10
-SCENARIOS = SCALING_CASES | KERNEL_CASES | GAP_CASES
+SCENARIOS = SCALING_CASES | KERNEL_CASES | GAP_CASES | SOURCE_CASES
 
 
 @dataclass

@@ -10,8 +10,11 @@ if TYPE_CHECKING:
         EigenlensError,
         InputError,
         KernelWarning,
+        SeparationWarning,
         TooLargeError,
     )
+    from eigenlens.estimators.fast_ica import FastICA
+    from eigenlens.estimators.hebbian_pca import HebbianPCA
     from eigenlens.estimators.incremental_pca import IncrementalPCA
     from eigenlens.estimators.kernel_pca import KernelPCA
     from eigenlens.estimators.pca import PCA
@@ -26,11 +29,14 @@ __all__ = [
     "AccuracyWarning",
     "Certificate",
     "EigenlensError",
+    "FastICA",
+    "HebbianPCA",
     "IncrementalPCA",
     "InputError",
     "KernelPCA",
     "KernelWarning",
     "ProbabilisticPCA",
+    "SeparationWarning",
     "Source",
     "TooLargeError",
     "TruncatedSVD",
@@ -41,6 +47,8 @@ __all__ = [
 
 # Names load on first use: scikit-learn takes longer to import than most commands take to run.
 _HOMES = {
+    "FastICA": "estimators.fast_ica",
+    "HebbianPCA": "estimators.hebbian_pca",
     "IncrementalPCA": "estimators.incremental_pca",
     "KernelPCA": "estimators.kernel_pca",
     "ProbabilisticPCA": "estimators.probabilistic_pca",

@@ -32,6 +32,10 @@ class KernelWarning(UserWarning):
     """The kernel matrix is nearly the identity or nearly constant, so its components say little."""
 
 
+class SeparationWarning(UserWarning):
+    """Several independent components look Gaussian, and so cannot be told apart."""
+
+
 @contextmanager
 def blaming(file: object) -> Iterator[None]:
     """Begin the message of any error of ours with the file that it concerns."""

@@ -14,9 +14,9 @@ from eigenlens.cli.arguments import DETECT, Json, Output, Reading, Scheduler, St
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import Result, write_result
 from eigenlens.cli.workplace import Workplace, workplace
-from eigenlens.data.names import score_columns, score_names
+from eigenlens.data.names import chosen_scores, score_columns
 from eigenlens.data.profile import Profile
-from eigenlens.data.rowmap import Chained, RowMap
+from eigenlens.data.rowmap import RowMap
 from eigenlens.data.source import Source
 from eigenlens.data.streamed import StreamedRows
 from eigenlens.errors import InputError, blaming
@@ -62,7 +62,7 @@ def transform(
 
 
 def scores_of(source: Source, rows: StreamedRows | DaskRows, saved: Saved) -> Result:
-    names = score_names(saved.model.shape[0])
+    names = saved.model.score_names()
     return Result("scores", source, rows, _projection(saved, rows.profile), names)
 
 
@@ -81,6 +81,7 @@ def reconstruct(
     *,
     output: Output,
     from_scores: bool = False,
+    drop: str | None = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
     reading: Reading = DETECT,
@@ -97,6 +98,8 @@ def reconstruct(
         A .csv, .tsv, .parquet or .npy file; - for standard output.
     from_scores
         The data holds scores, as transform writes them.
+    drop
+        Leave these out: sources by number from 0, such as 0,3, or components by name, such as PC1.
     as_json
         Print one JSON object instead of the summary.
     """
@@ -104,12 +107,14 @@ def reconstruct(
     with workplace(reading, scheduler) as place:
         saved = read_model(model)
         fitted = saved.model
+        words = [] if drop is None else drop.replace(",", " ").split() or [drop]
+        dropped = chosen_scores(words, fitted.score_names(), "--drop")
         source = (_scores if from_scores else observations)(place, data, reading, saved)
         rows = place.pieces(source)
-        function = fitted.reconstruction(rows.profile, saved.whiten)
+        first = None if from_scores else _projection(saved, rows.profile)
+        function = fitted.rebuilding(first, rows.profile, dropped, saved.whiten)
         item_shape, recording = fitted.item_shape, None
         if not from_scores:
-            function = Chained(_projection(saved, rows.profile), function, function.dtype)
             item_shape, recording = source.item_shape, source.recording
         names = terminal.variable_names(fitted)
         result = Result("rebuilt rows", source, rows, function, names, item_shape, recording)
@@ -135,7 +140,7 @@ def _scores(place: Workplace, data: Path, reading: Options, saved: Saved) -> Sou
     source = place.read(data, Request(reading, labels=model.labels))
     count, given = model.shape[0], source.columns
     numbered = given is None or all(map(str.isdecimal, given))
-    names = None if numbered else score_columns(given or (), count) or score_names(count)
+    names = None if numbered else score_columns(given or (), count) or model.score_names()
     with blaming(title(data)):
         return _matched(source, names, count)
 

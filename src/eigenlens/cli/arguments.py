@@ -1,10 +1,11 @@
 """The arguments that the commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from eigenlens.errors import InputError
 from eigenlens.readers.files import STANDARD_STREAM
 from eigenlens.readers.options import Options
 
@@ -12,6 +13,14 @@ from eigenlens.readers.options import Options
 def _no_option(_: object, path: Path | None) -> None:
     if str(path).startswith("-") and str(path) != STANDARD_STREAM:
         raise ValueError(f"{path} is neither a known option nor a file's name.")
+
+
+def given_for(owner: str, method: str | None, options: object) -> dict[str, Any]:
+    """The options of a group that were given, provided that their method was chosen."""
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    if given and method != owner:
+        raise InputError(f"--{next(iter(given)).replace('_', '-')} needs --method {owner}.")
+    return given
 
 
 Stream = Annotated[Path, Parameter(allow_leading_hyphen=True, validator=_no_option)]

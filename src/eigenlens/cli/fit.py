@@ -3,7 +3,6 @@
 import json
 import sys
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, cast
 
@@ -14,6 +13,8 @@ from eigenlens.cli.apply import observations, scores_of
 from eigenlens.cli.arguments import DETECT, Json, Reading, Scale, Scheduler, Stream, Unstored
 from eigenlens.cli.counts import DEFAULT_SHARE, Components, count_of, keep_of, step_of
 from eigenlens.cli.gaps import gaps_model, gaps_request
+from eigenlens.cli.hebbian import NO_HEBBIAN, Hebbians, trained
+from eigenlens.cli.ica import NO_ICA, Icas, ica_model
 from eigenlens.cli.kernel import NO_KERNEL, Kernels, kernel_model
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import Result, write_result
@@ -30,12 +31,13 @@ from eigenlens.methods.model import Model
 from eigenlens.methods.pca import fit_pca
 from eigenlens.methods.ppca.fit import Manner
 from eigenlens.methods.settings import Settings
-from eigenlens.modelfile import Parameter, Saved, read_model, write_model
+from eigenlens.modelfile import RESUMABLE, Parameter, Saved, read_model, write_model
 from eigenlens.readers.files import title
 from eigenlens.readers.options import Request
 
 if TYPE_CHECKING:
-    from eigenlens.methods.kernel.model import KernelModel
+    from eigenlens.cli.summary import Explained
+    from eigenlens.data.summary import Summary
 
 
 def fit(
@@ -44,7 +46,7 @@ def fit(
     *,
     components: Components = None,
     scale: Scale = None,
-    method: Literal["pca", "incremental", "kernel", "ppca"] | None = None,
+    method: Literal["pca", "incremental", "kernel", "ppca", "ica", "hebbian"] | None = None,
     unstored: Unstored = None,
     resume: Path | None = None,
     model: Path | None = None,
@@ -52,6 +54,8 @@ def fit(
     as_json: Json = False,
     scheduler: Scheduler = None,
     kernels: Kernels = NO_KERNEL,
+    icas: Icas = NO_ICA,
+    hebbians: Hebbians = NO_HEBBIAN,
     reading: Reading = DETECT,
 ) -> None:
     """Find the principal components of a file, and explain them.
@@ -62,14 +66,16 @@ def fit(
         A table, an array, a sparse matrix, or a folder or zip of images; - for standard input.
     components
         How many to keep: a count, a share of variance between 0 and 1, "mle" or "all". The
-        default is 0.95, or less if data with gaps supports no more, and 10 for a kernel.
+        default is 0.95, or less if data with gaps supports no more, 10 for kernel and hebbian,
+        and all for ica (20 beyond 256 variables).
     scale
         Standardise the columns. By default a table is standardised and other data is not.
     method
         The default is pca, or for data with gaps ppca, which fits around them. incremental is pca
-        in a model that can be continued, and kernel finds curved structure.
+        in a model that can be continued, kernel finds curved structure, ica unmixes independent
+        sources, and hebbian trains a network that approximates pca in little memory.
     resume
-        Add the data to the rows that this incremental model has seen.
+        Add the data to the rows that this incremental or hebbian model has seen.
     model
         Save the model to this file, such as model.npz.
     scores
@@ -77,16 +83,16 @@ def fit(
     as_json
         Print one JSON object instead of the summary.
     """
-    count = count_of(components or (kernels.default_count if method == "kernel" else DEFAULT_SHARE))
-    of_kernel = kernels.parameters(method, count)
+    earlier = None if resume is None else _resumable(resume, method)
+    method = method if earlier is None else RESUMABLE[earlier.estimator]  # type: ignore[assignment]
+    defaults = {"kernel": kernels.default_count, "ica": "all", "hebbian": "all"}
+    count = count_of(components or defaults.get(method or "", DEFAULT_SHARE))
+    own = kernels.parameters(method, count) | icas.parameters(method) | hebbians.parameters(method)
     if unstored == "missing" and (method := method or "ppca") != "ppca":
         raise InputError(f"--unstored missing needs --method ppca, not {method}.")
     request = gaps_request(reading, unstored) if method == "ppca" else Request(reading)
-    if resume and method in ("kernel", "ppca"):
-        raise InputError("--resume continues an incremental model, and takes no other --method.")
     outputs.check_outputs([data, *([resume] if resume else [])], scores, as_json, model)
     with workplace(reading, scheduler) as place:
-        earlier = None if resume is None else _resumable(resume)
         if earlier is None:
             source = place.read(data, request)
             parameters: dict[str, Parameter] = {"n_components": count, "scale": source.is_table}
@@ -94,7 +100,7 @@ def fit(
         else:
             source = observations(place, data, reading, earlier)
             parameters = dict(earlier.parameters) | ({"n_components": count} if components else {})
-        parameters |= of_kernel | ({} if scale is None else {"scale": scale})
+        parameters |= own | ({} if scale is None else {"scale": scale})
         with blaming(title(data)), working(step_of(parameters.get("n_components"))):
             rows = as_rows(source) if scheduler is None else place.pieces(source)
             saved = _fitted(source, rows, parameters, method, earlier, components is None)
@@ -103,7 +109,7 @@ def fit(
                 pieces = place.pieces(source) if isinstance(rows, ResidentRows) else rows
                 result = scores_of(source, cast(StreamedRows, pieces), saved)
         wrote = _write(saved, model, result, scores)
-    fitted = cast("Model | KernelModel", saved.model)
+    fitted = cast("Explained", saved.model)
     if as_json:
         print(json.dumps(record(source, fitted), default=np.ndarray.tolist))
     else:
@@ -111,10 +117,19 @@ def fit(
         print(text, file=sys.stderr if outputs.is_stream(scores) else sys.stdout)
 
 
-def _resumable(path: Path) -> Saved:
+def _resumable(path: Path, method: str | None) -> Saved:
+    if method not in (None, "pca", *RESUMABLE.values()):
+        raise InputError(
+            "--resume continues a model by its own method, and takes no other --method."
+        )
     saved = read_model(path)
-    if saved.summary is None:
-        raise InputError(f"{path}: It cannot be continued. Fit it with --method incremental.")
+    if saved.state is None:
+        raise InputError(
+            f"{path}: It cannot be continued. Fit it with --method incremental or hebbian."
+        )
+    own = RESUMABLE[saved.estimator]
+    if method != own and "hebbian" in (method, own) and method is not None:
+        raise InputError(f"{path}: It can only be continued by its own --method, {own}.")
     return saved
 
 
@@ -132,11 +147,22 @@ def _fitted(
         True, bool(parameters.get("scale")), ddof if isinstance(ddof, int | float) else 1
     )
     incremental = Incremental(count, scaling)
+    state: object
     if earlier is not None:
-        extended, before = incremental.extended(earlier.summary, rows), earlier.model
-        model = incremental.solve(extended, before.columns)
-        model = replace(model, labels=before.labels, item_shape=before.item_shape)
-        return Saved("IncrementalPCA", parameters, model, extended)
+        if method == "hebbian":
+            model, state = trained(rows, parameters, earlier.state)
+        else:
+            state = extended = incremental.extended(cast("Summary", earlier.state), rows)
+            model = incremental.solve(extended, earlier.model.columns)
+        return Saved(earlier.estimator, parameters, model.described_as(earlier.model), state)
+    if method == "hebbian":
+        if count is None and not by_default:
+            parameters = parameters | {"n_components": rows.profile.n_columns}
+        model, state = trained(rows, parameters, None)
+        return Saved("HebbianPCA", parameters, model.describing(source), state)
+    if method == "ica":
+        sources = ica_model(rows, parameters, by_default).describing(source)
+        return Saved("FastICA", parameters | {"n_components": sources.shape[0]}, sources)
     if method == "kernel":
         return Saved("KernelPCA", parameters, kernel_model(rows, parameters).describing(source))
     keep = keep_of(count, rows.profile)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 from eigenlens import modelfile
+from eigenlens.cli.arguments import given_for
 from eigenlens.cli.counts import ONE_ROW
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
@@ -49,10 +50,8 @@ class KernelOptions:
 
     def parameters(self, method: str | None, count: object) -> dict[str, modelfile.Parameter]:
         """Those of `KernelPCA` that the options stand for."""
-        given = [name for name, value in vars(self).items() if value is not None]
+        given_for("kernel", method, self)
         if method != "kernel":
-            if given:
-                raise InputError(f"--{given[0]} needs --method kernel.")
             return {}
         if count == "mle":
             raise InputError('-k mle does not apply to a kernel. Give a count, a share or "all".')

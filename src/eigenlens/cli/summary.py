@@ -7,18 +7,23 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+import numpy as np
+
 from eigenlens.cli import terminal
 from eigenlens.data.source import Source
+from eigenlens.methods.ica.model import Separation
 from eigenlens.methods.model import Model
 from eigenlens.methods.subspace import Subspace
 
 if TYPE_CHECKING:
     from eigenlens.methods.kernel.model import KernelModel
 
+    Explained = Model | KernelModel | Separation
+
 _WEIGHTS = "weight in the component"
 
 
-def record(source: Source, model: Model | KernelModel) -> dict[str, object]:
+def record(source: Source, model: Explained) -> dict[str, object]:
     (count, width), (variances, shares) = model.shape, model.variances()
     return {
         "n_samples": model.n_samples,
@@ -34,14 +39,21 @@ def record(source: Source, model: Model | KernelModel) -> dict[str, object]:
         "explained_variance": variances,
         "explained_variance_ratio": shares,
         **_own_record(model),
-        "certificate": asdict(model.certificate),
+        "certificate": _certificate(model),
     }
 
 
-def _own_record(model: Model | KernelModel) -> dict[str, object]:
+def _certificate(model: Explained) -> dict[str, object]:
+    """With null for what was not measured, since JSON has no NaN."""
+    unmeasured = np.isnan(model.certificate.residuals).any()
+    return asdict(model.certificate) | ({"residuals": None, "errors": None} if unmeasured else {})
+
+
+def _own_record(model: Explained) -> dict[str, object]:
     if isinstance(model, Model):
         if model.gaps is None or model.likelihoods is None:
-            return {"method": "pca", "components": model.components}
+            method = "hebbian" if model.certificate.solver == "hebbian" else "pca"
+            return {"method": method, "components": model.components}
         likelihood = float(model.likelihoods[-1])
         return {
             "method": "ppca",
@@ -50,6 +62,14 @@ def _own_record(model: Model | KernelModel) -> dict[str, object]:
             "noise_variance": model.noise_variance,
             "log_likelihood": likelihood if likelihood < math.inf else None,
             "components": model.components,
+        }
+    if isinstance(model, Separation):
+        return {
+            "method": "ica",
+            "kurtosis": model.kurtosis,
+            "gaussian_sources": model.gaussian,
+            "components": model.unmixing,
+            "mixing": model.mixing,
         }
     parts = model.components
     return {
@@ -60,9 +80,7 @@ def _own_record(model: Model | KernelModel) -> dict[str, object]:
     }
 
 
-def summary(
-    path: Path, source: Source, model: Model | KernelModel, count: object, wrote: list[str]
-) -> str:
+def summary(path: Path, source: Source, model: Explained, count: object, wrote: list[str]) -> str:
     scaling = (
         "Columns were centred but not standardised (--scale standardises them)."
         if model.scale is None
@@ -78,10 +96,16 @@ def summary(
     )
     if reason and isinstance(model, Model) and model.gaps and shares.sum() < cast(float, count):
         reason = ", and the observed cells support no more (-k changes this)"
+    kurtosis, doubt = None, None
+    if isinstance(model, Separation):
+        kurtosis, doubt = ("Kurtosis", model.kurtosis), model.doubt()
     paragraphs = [
         [*terminal.what_was_read(path, source), *earlier, scaling, *_method(model)],
-        [f"{kept:,} component{' holds' if kept == 1 else 's hold'} {share}{reason}."],
-        terminal.variance_table(model),
+        [
+            f"{kept:,} component{' holds' if kept == 1 else 's hold'} {share}{reason}.",
+            *filter(None, [doubt]),
+        ],
+        terminal.variance_table(model, kurtosis),
         _leading_variables(model),
         [f"Certificate: {model.certificate}", *wrote],
     ]
@@ -102,16 +126,27 @@ def gap_lines(model: Model) -> list[str]:
     ]
 
 
-def _method(model: Model | KernelModel) -> list[str]:
+def _method(model: Explained) -> list[str]:
     if isinstance(model, Model):
         return [] if model.gaps is None else gap_lines(model)
+    if isinstance(model, Separation):
+        rank = model.shape[0] < model.shape[1] and model.explained_variance_ratio.sum() > 1 - 1e-9
+        return [
+            "Independent components, counted from 0. Kurtosis is 0 for noise, and high for spikes.",
+            *[f"The data has rank {model.shape[0]:,}, and so no more sources than that."]
+            * bool(rank),
+        ]
     given = "".join(f", {name} {value:.4g}" for name, value in model.kernel.parameters.items())
     return [f"Kernel: {model.kernel.name}{given}. Variances are those of its feature space."]
 
 
-def _leading_variables(model: Model | KernelModel) -> list[str]:
+def _leading_variables(model: Explained) -> list[str]:
     if isinstance(model, Model):
         return terminal.leading_variables(model, model.components, _WEIGHTS)
+    if isinstance(model, Separation):
+        patterns = model.mixing.T / (1 if model.scale is None else model.scale)
+        patterns /= np.linalg.norm(patterns, axis=1, keepdims=True)
+        return terminal.leading_variables(model, patterns, "how the source shows in each")
     if isinstance(model.components, Subspace):
         return terminal.leading_variables(model, model.components.axes, _WEIGHTS)
     among = " among the landmarks" * (model.eigenvectors is None)

@@ -30,26 +30,30 @@ def what_was_read(path: Path, source: Source) -> list[str]:
     return [f"{title(path)}: {size}", *source.notes]
 
 
-def variance_table(model: Fitted) -> list[str]:
-    """Each component's variance, its share of the total, and the share so far."""
+def variance_table(model: Fitted, last: tuple[str, Array] | None = None) -> list[str]:
+    """Each component's variance, its share of the total, the share so far, and a `last` column."""
     variances, shares = model.variances()
-    rows = zip(variances, shares, shares.cumsum(), strict=True)
-    lines = ["PC{:<7}{:>14.6g}{:>9.2%}{:>12.2%}".format(i, *row) for i, row in enumerate(rows, 1)]
+    rows = zip(model.score_names(), variances, shares, shares.cumsum(), strict=True)
+    lines = ["{:<9}{:>14.6g}{:>9.2%}{:>12.2%}".format(*row) for row in rows]
+    header = f"{'Component':<9}{'Variance':>14}{'Share':>9}{'Cumulative':>12}"
+    if last is not None:
+        header += f"{last[0]:>11}"
+        lines = [f"{line}{value:>11.2f}" for line, value in zip(lines, last[1], strict=True)]
     if len(lines) > _MOST_COMPONENTS + 2:
         lines[_MOST_COMPONENTS:-1] = ["... (--json lists them all)"]
-    return [f"{'Component':<9}{'Variance':>14}{'Share':>9}{'Cumulative':>12}", *lines]
+    return [header, *lines]
 
 
 def leading_variables(model: Fitted, weights: Array, meaning: str) -> list[str]:
     """For each component, the variables with at least half the weight of the heaviest."""
     lines = [f"Leading variables ({meaning})"]
-    for number, axis in enumerate(weights[:_MOST_COMPONENTS], 1):
+    for name, axis in zip(model.score_names(), weights[:_MOST_COMPONENTS], strict=False):
         sizes: Array = np.abs(axis)
         heavy = np.flatnonzero(sizes >= sizes.max() / 2)
         order = heavy[np.argsort(-sizes[heavy], kind="stable")[:_MOST_VARIABLES]]
         named = ", ".join(f"{_name(model, int(index))} {axis[index]:+.2f}" for index in order)
         more = f" and {len(heavy) - len(order):,} more" * (len(heavy) > len(order))
-        lines.append(f"PC{number:<3} {named}{more}")
+        lines.append(f"{name:<5} {named}{more}")
     return lines
 
 

@@ -21,6 +21,7 @@ from eigenlens.parallel import checkpoint
 T = TypeVar("T")
 
 _MOST_ROWS = 4096
+_SMALL_BYTES = 2**20  # Too little to be worth asking the system what is free.
 
 
 def runs_of(matrix: Any, height: int) -> Iterator[tuple[slice, Any]]:
@@ -80,7 +81,8 @@ class DerivedRows(Rows):
         )
         super().__init__(profile, None)
         self.meter, self._source, self._function = source.meter, source, function
-        self._height = max(16, min(_MOST_ROWS, memory.piece_bytes() // (8 * width)))
+        room = _SMALL_BYTES if 8 * profile.entries <= _SMALL_BYTES else memory.piece_bytes()
+        self._height = max(16, min(_MOST_ROWS, room // (8 * width)))
 
     def _splitter(self) -> Callable[[Block], Iterator[Block]]:
         """Holds nothing of the source, since it may travel to a worker."""

@@ -6,7 +6,14 @@ from collections.abc import Iterable, Sequence
 
 from eigenlens.errors import InputError
 
-_SCORE_STEMS = ("pca", "incrementalpca", "kernelpca", "truncatedsvd")
+_SCORE_STEMS: tuple[str, ...] = (
+    "pca",
+    "incrementalpca",
+    "kernelpca",
+    "probabilisticpca",
+    "hebbianpca",
+)
+_SCORE_STEMS += ("truncatedsvd", "fastica", "IC")
 
 
 def folded(name: str) -> str:
@@ -50,6 +57,25 @@ def positions(names: Sequence[str], wanted: Sequence[str], asker: str) -> list[i
 
 def score_names(count: int) -> list[str]:
     return [f"PC{number}" for number in range(1, count + 1)]
+
+
+def source_names(count: int) -> list[str]:
+    """Counted from 0, so that a source's name and its index agree."""
+    return [f"IC{index}" for index in range(count)]
+
+
+def chosen_scores(words: Iterable[str], names: Sequence[str], asker: str) -> list[int]:
+    """The scores that are named in full, or by their number where that is also their index."""
+    places = {folded(name): index for index, name in enumerate(names)}
+    from_zero = bool(names) and names[0].endswith("0")
+    places |= {str(index): index for index in range(len(names)) if from_zero}
+    chosen = []
+    for word in words:
+        if folded(word) not in places:
+            options = f"0 to {len(names) - 1}" if from_zero else f"names from {listed(names, 3)}"
+            raise InputError(f"{asker} takes {options}, not {quoted(word)}.")
+        chosen.append(places[folded(word)])
+    return chosen
 
 
 def score_columns(names: Sequence[str], count: int) -> list[str] | None:

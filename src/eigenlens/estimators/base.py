@@ -38,6 +38,14 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _adopt(self, model: Any) -> None:
         """Set the fitted attributes."""
 
+    def _continuation(self) -> Any:
+        """What training would go on from, for an estimator that can go on."""
+        return None
+
+    def _resume(self, model: Any, state: Any, /) -> None:
+        """`_adopt`, with the `_continuation`."""
+        self._adopt(model)
+
     def _name(
         self,
         width: int,

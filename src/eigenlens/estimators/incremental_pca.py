@@ -105,6 +105,9 @@ class IncrementalPCA(PCA):
         self._adopt(model)
         self._hold(summary, model.n_samples)
 
+    def _continuation(self) -> Summary | None:
+        return self._summary
+
     def _hold(self, summary: Summary | None, n_rows: int) -> None:
         self._summary = summary
         self.n_samples_seen_ = self.n_samples_ = n_rows

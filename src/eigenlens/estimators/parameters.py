@@ -9,31 +9,37 @@ import numpy as np
 from eigenlens.errors import InputTypeError
 
 
-def _refuse(name: str, expected: str, value: object) -> NoReturn:
+def refuse(name: str, expected: str, value: object) -> NoReturn:
     raise InputTypeError(f"The {name!r} parameter must be {expected}. Got {value!r} instead.")
 
 
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, (bool, np.bool_)):
-        _refuse(name, "True or False", value)
+        refuse(name, "True or False", value)
     return bool(value)
 
 
 def choice(name: str, value: object, options: Sequence[str]) -> str:
     if not isinstance(value, str) or value not in options:
-        _refuse(name, "one of " + ", ".join(map(repr, options)), value)
+        refuse(name, "one of " + ", ".join(map(repr, options)), value)
     return value
 
 
 def not_negative(name: str, value: Any) -> float:
     if not isinstance(value, (float, int, Real)) or not 0 <= float(value) < np.inf:
-        _refuse(name, "a number that is not negative", value)
+        refuse(name, "a number that is not negative", value)
+    return float(value)
+
+
+def positive(name: str, value: Any, most: float = np.inf) -> float:
+    if not isinstance(value, (float, int, Real)) or not 0 < float(value) <= min(most, 1e308):
+        refuse(name, "a number above 0" + f" and at most {most:g}" * (most < np.inf), value)
     return float(value)
 
 
 def finite(name: str, value: Any) -> float:
     if not isinstance(value, (float, int, Real)) or not abs(float(value)) < np.inf:
-        _refuse(name, "a finite number", value)
+        refuse(name, "a finite number", value)
     return float(value)
 
 
@@ -47,7 +53,7 @@ def count_or_share(value: Any) -> tuple[int | None, float | None]:
 
 def whole(name: str, value: Any, least: int, otherwise: str = "") -> int:
     if not isinstance(value, (int, Integral)) or int(value) < least:
-        _refuse(name, f"{otherwise}a whole number of at least {least}", value)
+        refuse(name, f"{otherwise}a whole number of at least {least}", value)
     return int(value)
 
 

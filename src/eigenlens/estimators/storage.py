@@ -8,16 +8,26 @@ import numpy as np
 from eigenlens.atomic import replacing
 from eigenlens.errors import InputTypeError
 from eigenlens.estimators.base import Estimator
+from eigenlens.estimators.fast_ica import FastICA
+from eigenlens.estimators.hebbian_pca import HebbianPCA
 from eigenlens.estimators.incremental_pca import IncrementalPCA
 from eigenlens.estimators.kernel_pca import KernelPCA
 from eigenlens.estimators.pca import PCA
 from eigenlens.estimators.probabilistic_pca import ProbabilisticPCA
 from eigenlens.estimators.truncated_svd import TruncatedSVD
-from eigenlens.methods.model import Model
 from eigenlens.modelfile import Parameter, Saved, read_model, write_model
 
 _CLASSES: dict[str, type[Estimator]] = {
-    kind.__name__: kind for kind in (PCA, IncrementalPCA, TruncatedSVD, KernelPCA, ProbabilisticPCA)
+    kind.__name__: kind
+    for kind in (
+        PCA,
+        IncrementalPCA,
+        TruncatedSVD,
+        KernelPCA,
+        ProbabilisticPCA,
+        FastICA,
+        HebbianPCA,
+    )
 }
 
 
@@ -30,7 +40,8 @@ def save(model: Estimator, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : any eigenlens estimator
-        A ``random_state`` that is a generator is saved as None.
+        A ``random_state`` that is a generator is saved as None, and so is a ``w_init``. A
+        `FastICA` with a callable ``fun`` loads as one that transforms alike, but cannot refit.
     path : str or path
         Used as given; the customary suffix is .npz.
 
@@ -49,7 +60,9 @@ def save(model: Estimator, path: str | os.PathLike[str]) -> None:
             f"not a {type(model).__module__}.{name}."
         )
     parameters = {key: _plain(value) for key, value in model.get_params().items()}
-    saved = Saved(name, parameters, model._model(), vars(model).get("_summary"))
+    if isinstance(model, FastICA) and "alpha" in (model.fun_args or {}):
+        parameters["alpha"] = _plain((model.fun_args or {})["alpha"])
+    saved = Saved(name, parameters, model._model(), model._continuation())
     with replacing(Path(path)) as file:
         write_model(file, saved)
 
@@ -67,11 +80,11 @@ def load(path: str | os.PathLike[str]) -> Estimator:
         Fitted, with the parameters and attributes that were saved. See `save` for an example.
     """
     saved = read_model(Path(path))
-    estimator = _CLASSES[saved.estimator](**saved.parameters)
-    if isinstance(estimator, IncrementalPCA) and isinstance(saved.model, Model):
-        estimator._resume(saved.model, saved.summary)
-    else:
-        estimator._adopt(saved.model)
+    parameters: dict[str, object] = dict(saved.parameters)
+    if saved.estimator == "FastICA" and "alpha" in parameters:
+        parameters["fun_args"] = {"alpha": parameters.pop("alpha")}
+    estimator = _CLASSES[saved.estimator](**parameters)
+    estimator._resume(saved.model, saved.state)
     return estimator
 
 

@@ -93,6 +93,7 @@ class Certificate:
         The limit that the residuals were held to.
     converged : bool
         Whether every component meets the tolerance, or is at float64's rounding limit.
+        Never so for `HebbianPCA`, which is held to no tolerance.
     left_out : float
         With landmarks, the share of the centred kernel's trace that lies outside their span.
 
@@ -119,6 +120,11 @@ class Certificate:
             share = f"{100 * self.left_out:.3g}% of the kernel's trace left out"
             return f"approximate: {self.solver}, {passes}, {share}"
         largest = self.residuals.max(initial=0)
+        if self.solver == "hebbian":
+            measured = (
+                f"largest residual {largest:.1e}" if largest >= 0 else "residuals not measured"
+            )
+            return f"approximate: {self.solver}, {passes}, {measured}"
         floored = self.converged and largest > self.tolerance
         note = " (at the rounding limit of float64)" if floored else ""
         return (

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from eigenlens.arrays import Array, result_dtype
+from eigenlens.data.affine import Affine
+from eigenlens.data.names import score_names
 from eigenlens.data.profile import Profile
-from eigenlens.data.rowmap import RowMap
+from eigenlens.data.rowmap import Chained, RowMap
 from eigenlens.data.source import Source
 from eigenlens.linalg.certificate import Certificate
 from eigenlens.methods.pca import Fit
@@ -45,6 +48,20 @@ class Fitted(ABC):
     def reconstruction(self, profile: Profile, whiten: bool = False) -> RowMap:
         """From scores of this profile to rows in the original units."""
 
+    def score_names(self) -> list[str]:
+        return score_names(self.shape[0])
+
+    def rebuilding(
+        self, first: RowMap | None, profile: Profile, dropped: Sequence[int], whiten: bool = False
+    ) -> RowMap:
+        """From rows whose scores `first` gives, or from scores, to rows without some components."""
+        function = self.reconstruction(profile, whiten)
+        if dropped:
+            mask = np.eye(self.shape[0])
+            mask[dropped] = 0
+            function = Chained(Affine.of(profile, mask), function, function.dtype)
+        return function if first is None else Chained(first, function, function.dtype)
+
     @staticmethod
     def description_of(data: object) -> tuple[tuple[str, ...], tuple[int, ...] | None]:
         """The labels and the item shape, which only data from a file has."""
@@ -53,6 +70,11 @@ class Fitted(ABC):
     def describing(self, data: object) -> Self:
         labels, item_shape = self.description_of(data)
         return replace(self, labels=labels, item_shape=item_shape) if labels or item_shape else self
+
+    def described_as(self, earlier: Fitted) -> Self:
+        """With the names of the model that this one continues."""
+        columns, labels, item_shape = earlier.columns, earlier.labels, earlier.item_shape
+        return replace(self, columns=columns, labels=labels, item_shape=item_shape)
 
 
 @dataclass(frozen=True, slots=True)

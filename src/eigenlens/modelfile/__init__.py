@@ -5,15 +5,14 @@ import tokenize
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from eigenlens.arrays import Array
-from eigenlens.data.summary import Summary
 from eigenlens.errors import InputError, blaming
 from eigenlens.linalg.certificate import Certificate
 from eigenlens.methods.model import Fitted
-from eigenlens.modelfile import linear
 from eigenlens.modelfile.archive import portable, read_archive, write_archive
 from eigenlens.modelfile.checks import items, require, typed
 
@@ -28,7 +27,13 @@ PARAMETERS = {
     "KernelPCA": {"n_components", "kernel", "gamma", "degree", "coef0", "kernel_params", "scale"}
     | {"n_landmarks", "alpha", "fit_inverse_transform", "eigen_solver", "tol", "max_iter"}
     | {"iterated_power", "remove_zero_eig", "random_state", "copy_X", "n_jobs"},
+    "FastICA": {"n_components", "algorithm", "whiten", "fun", "fun_args", "alpha", "max_iter"}
+    | {"tol", "w_init", "whiten_solver", "scale", "random_state"},
+    "HebbianPCA": {"n_components", "learning_rate", "forgetting_factor", "n_passes", "batch_size"}
+    | {"whiten", "scale", "random_state"},
 }
+RESUMABLE = {"IncrementalPCA": "incremental", "HebbianPCA": "hebbian"}
+_CODECS = {"KernelPCA": "kernel", "FastICA": "ica", "HebbianPCA": "hebbian"}
 _STATE, _ACCURACY = "state/", ("residuals", "errors")
 _CERTIFICATE = {"solver": str, "reason": str, "passes": int, "tolerance": float, "converged": bool}
 _DAMAGE = (ValueError, TypeError, KeyError, EOFError, OverflowError, RuntimeError)
@@ -43,8 +48,8 @@ class Saved:
     estimator: str
     parameters: Mapping[str, Parameter]
     model: Fitted
-    summary: Summary | None = None
-    """What lets an incremental fit go on."""
+    state: object = None
+    """What lets training go on: an incremental fit's `Summary`, or a Hebbian `Network`."""
 
     @property
     def whiten(self) -> bool:
@@ -57,11 +62,7 @@ class Saved:
 
 def _codec(estimator: str) -> Any:
     """The module whose `parts` takes such a model apart, and whose `model` puts it together."""
-    if estimator != "KernelPCA":
-        return linear
-    from eigenlens.modelfile import kernel
-
-    return kernel
+    return import_module(f"{__name__}.{_CODECS.get(estimator, 'linear')}")
 
 
 def write_model(file: BinaryIO, saved: Saved) -> None:
@@ -81,8 +82,8 @@ def write_model(file: BinaryIO, saved: Saved) -> None:
     if certificate.left_out:
         description["certificate"]["left_out"] = float(certificate.left_out)
     found |= {name: getattr(certificate, name) for name in _ACCURACY}
-    if saved.summary is not None:
-        description["state"], state = linear.state_parts(saved.summary)
+    if saved.state is not None:
+        description["state"], state = _codec(saved.estimator).state_parts(saved.state)
         found |= {_STATE + name: array for name, array in state.items()}
     arrays = {name: portable(array) for name, array in found.items() if array is not None}
     try:
@@ -144,5 +145,8 @@ def _saved(description: Any, arrays: dict[str, Array]) -> Saved:
         or (len(item_shape) < 64 and min(item_shape) > 0 and math.prod(item_shape) == width),
         "its item shape does not fit",
     )
-    summary = linear.summary(description["state"], state, model) if state else None
-    return Saved(estimator, parameters, model, summary)
+    if not state and estimator != "HebbianPCA":
+        return Saved(estimator, parameters, model)
+    require(estimator in RESUMABLE, "it has a state that its kind of model cannot have")
+    resumed = _codec(estimator).state(description["state"], state, model)
+    return Saved(estimator, parameters, model, resumed)

@@ -14,7 +14,7 @@ from eigenlens.modelfile.checks import require, require_shapes, typed
 
 _PER_COMPONENT = ("explained_variance", "explained_variance_ratio", "singular_values")
 _PER_COLUMN = ("mean", "scale")
-_MOMENTS = ("origin", "offset", "squares", "summed")
+MOMENTS = ("origin", "offset", "squares", "summed")
 
 
 def parts(model: Model) -> tuple[dict[str, Any], dict[str, Array | None]]:
@@ -61,7 +61,7 @@ def state_parts(summary: Summary) -> tuple[dict[str, float], dict[str, Array | N
         "n_weighted": summary.n_weighted,
         "single": summary.single,
     }
-    return facts, {name: getattr(moments, name) for name in _MOMENTS} | {
+    return facts, {name: getattr(moments, name) for name in MOMENTS} | {
         "resolutions": summary.resolutions,
         "factor": np.vstack([np.empty((0, summary.width)), *summary.factors]),
         "formed": summary.formed,
@@ -69,15 +69,21 @@ def state_parts(summary: Summary) -> tuple[dict[str, float], dict[str, Array | N
     }
 
 
-def summary(facts: Any, arrays: dict[str, Array], model: Fitted) -> Summary:
+def moments(facts: Any, arrays: dict[str, Array]) -> Moments:
+    weight = typed(facts, "weight", float)
+    require(0 < weight < math.inf, "its weight is unfit")
+    return Moments(weight, **{name: arrays[name] for name in MOMENTS}, scatter=None)
+
+
+def state(facts: Any, arrays: dict[str, Array], model: Fitted) -> Summary:
     width = model.shape[1]
     for name, array in arrays.items():
         rows = {"factor": (len(arrays["factor"]),), "formed": (width,)}.get(name, ())
         require(array.shape == (*rows, width) and np.isfinite(array).all(), f"its {name} is unfit")
-    weight, n_weighted = typed(facts, "weight", float), typed(facts, "n_weighted", int)
-    require(0 < weight < math.inf and 0 < n_weighted <= model.n_samples, "its weight is unfit")
+    n_weighted = typed(facts, "n_weighted", int)
+    require(0 < n_weighted <= model.n_samples, "its weight is unfit")
     return Summary(
-        Moments(weight, **{name: arrays[name] for name in _MOMENTS}, scatter=None),
+        moments(facts, arrays),
         model.n_samples,
         n_weighted,
         arrays["resolutions"],

@@ -1,0 +1,1 @@
+"""The PCA network: one linear layer that learns the principal axes from batches of rows."""

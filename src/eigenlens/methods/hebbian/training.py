@@ -1,0 +1,180 @@
+"""Training the network on a stream or on whole data, and reading a model from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from eigenlens import memory
+from eigenlens.arrays import Array, column_squares, result_dtype
+from eigenlens.blas import serial_blas
+from eigenlens.data.batches import batches, in_hand
+from eigenlens.data.block import Block
+from eigenlens.data.moments import Moments, moments_of
+from eigenlens.data.operators import Covariance
+from eigenlens.data.rows import Rows
+from eigenlens.data.standardize import Scaling, Standardized
+from eigenlens.errors import InputError
+from eigenlens.linalg.certificate import EIGH_ROUNDING, Certificate, Tolerance
+from eigenlens.linalg.orthogonal import fix_signs, orthonormalize
+from eigenlens.methods.hebbian.network import Network, Rule
+from eigenlens.methods.model import Model
+from eigenlens.methods.subspace import Subspace
+
+DEFAULT_COUNT = 10
+# Unless told otherwise, `fit` makes this many passes, and more until it has taken so many steps.
+_PASSES, _STEPS = 3, 150
+
+
+def _aged(forgetting: float, count: int, block: Block) -> Block:
+    """The block with the weights that its rows have when `count` rows have been seen."""
+    ages = count - 1 - np.arange(block.span.start, block.span.stop, dtype=float)
+    return replace(block, weights=forgetting**ages)
+
+
+def _faded(moments: Moments, factor: float) -> Moments:
+    weight, squares, summed = moments.weight, moments.squares, moments.summed
+    return replace(
+        moments, weight=weight * factor, squares=squares * factor, summed=summed * factor
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Hebbian:
+    """What a Hebbian fit is asked for."""
+
+    count: int | None = None
+    scale: bool = False
+    rule: Rule = field(default_factory=Rule)
+    passes: int | None = None
+    seed: int = 0
+
+    def _weighed(self, rows: Rows) -> Rows:
+        forgetting = self.rule.forgetting
+        return (
+            rows if forgetting == 1 else rows.map(partial(_aged, forgetting, rows.profile.n_rows))
+        )
+
+    def _standardized(self, rows: Rows, moments: Moments) -> Standardized:
+        return Standardized.of(rows, moments, Scaling(scale=self.scale, ddof=0))
+
+    def nodes(self, width: int) -> int:
+        count = min(DEFAULT_COUNT, width) if self.count is None else self.count
+        if count > width:
+            raise InputError(
+                f"n_components={count} is more than the n_features={width} of the data. "
+                f"Ask for at most {width}."
+            )
+        job = f"A network of {count:,} nodes on {width:,} inputs"
+        memory.require(128 * count * width, job, "Ask for fewer components.")
+        return count
+
+    def _pass(self, network: Network, rows: Rows, data: Standardized, alone: bool) -> Network:
+        """Shuffled, about the mean of all rows so far. The rows may be all that there are."""
+        rule, total = self.rule, data.total / data.moments.weight
+        rng = np.random.default_rng([self.seed, network.steps])
+        for batch in batches(rows, lambda: rule.batch_height(network, total), rng):  # noqa: B023
+            whole = alone and rule.rate is None and batch.profile.n_rows == rows.profile.n_rows
+            network = rule.taught(network, replace(data, rows=batch), whole)
+        return network
+
+    def _follow(self, network: Network, rows: Rows, before: Moments | None) -> Network:
+        """In order, about a mean that forgets as the weights do."""
+        rule, total = self.rule, float(network.energies.sum())
+        for batch in batches(rows, lambda: rule.batch_height(network, total), None):  # noqa: B023
+            moments = moments_of(self._weighed(batch))
+            if before is not None:
+                moments += _faded(before, rule.forgetting**batch.profile.n_rows)
+            data, before = self._standardized(batch, moments), moments
+            network = rule.taught(replace(network, moments=moments), data)
+            total = data.total / moments.weight
+        return network
+
+    def _learned(
+        self, network: Network | None, rows: Rows, passes: int | None, alone: bool
+    ) -> tuple[Network, Standardized, int]:
+        """The network after some passes, the scaling that it ended with, and the passes made."""
+        count, before = self.nodes(rows.profile.n_columns), network.moments if network else None
+        if network is not None and count != len(network.energies):
+            raise InputError(
+                f"This network has {len(network.energies)} nodes, so it cannot go on with "
+                f"{count}. Keep the number of components, or fit a new model."
+            )
+        moments, ordered = moments_of(self._weighed(rows)), self.rule.forgetting < 1
+        if before is not None:
+            moments += _faded(before, self.rule.forgetting**rows.profile.n_rows)
+        data = self._standardized(rows, moments)
+        network = network or Network.untrained(moments, count, np.random.default_rng(self.seed))
+        made, least_steps = 0, 0 if passes or ordered or not data.total else _STEPS
+        while made < (passes or (1 if ordered else _PASSES)) or network.steps < least_steps:
+            made += 1
+            if ordered:
+                network = self._follow(network, rows, before)
+            else:
+                network = self._pass(network, rows, data, alone)
+        seen = network.n_rows + rows.profile.n_rows
+        return replace(network, moments=moments, n_rows=seen), data, made
+
+    def extended(self, network: Network | None, rows: Rows) -> tuple[Model, Network]:
+        """One pass over more rows. Nothing is changed if they are refused."""
+        with serial_blas(), np.errstate(all="ignore"):
+            network, data, _ = self._learned(network, in_hand(rows), 1, alone=False)
+        order = np.argsort(-network.variances, kind="stable")
+        unknown = np.full(len(order), np.nan)
+        reason = "the eigenvalues are running means, and only fit measures residuals"
+        certificate = Certificate("hebbian", reason, 1, unknown, unknown, 0.0, False)
+        axes = _within_live(network.averaged[:, order], data)
+        return _model(network, data, axes, network.variances[order], certificate), network
+
+    def fit(self, rows: Rows) -> tuple[Model, Network]:
+        """Several passes, and one more that measures each node's output and residual."""
+        if rows.profile.n_rows < 2:
+            raise InputError("The data has 1 sample, and a variance takes at least two.")
+        with serial_blas(), np.errstate(all="ignore"):
+            rows = in_hand(rows)
+            network, data, made = self._learned(None, rows, self.passes, alone=True)
+            data = replace(data, rows=self._weighed(rows))
+            axes, shares, residuals = _measured(_within_live(network.averaged, data), data)
+        variances = shares * (data.total / data.moments.weight)
+        network = replace(network, weights=axes, energies=variances, age=network.n_rows)
+        network = replace(network, averaged=axes, variances=variances)
+        reason = f"it was asked for by name, and learned in {made} pass{'es' * (made > 1)}"
+        certificate = Certificate("hebbian", reason, made + 2, residuals, residuals, 0.0, False)
+        return _model(network, data, axes, variances, certificate), network
+
+
+def _within_live(axes: Array, data: Standardized) -> Array:
+    """The axes without what is left of their start on the constant columns."""
+    if len(data.live) == len(axes):
+        return axes
+    axes = axes.copy()
+    axes[data.factors == 0, : len(data.live)] = 0
+    return orthonormalize(axes)
+
+
+def _measured(axes: Array, data: Standardized) -> tuple[Array, Array, Array]:
+    """The nodes turned so that their outputs are uncorrelated, their shares, and residuals."""
+    if not data.total:
+        return axes, np.zeros(axes.shape[1]), np.zeros(axes.shape[1])
+    operator = Covariance.of(data)
+    images = operator.axes(operator @ axes[data.live])
+    shares, turn = np.linalg.eigh(axes.T @ images)
+    axes, images, shares = axes @ turn[:, ::-1], images @ turn[:, ::-1], shares[::-1]
+    rounding = EIGH_ROUNDING * len(shares) ** 0.5 * shares[0]
+    residuals = np.sqrt(column_squares(images - axes * shares)) + rounding
+    real = np.logical_and.accumulate(shares > np.maximum(rounding, data.rounding_along(axes)))
+    return axes, shares * real, residuals / np.where(real, shares, shares[0])
+
+
+def _model(
+    network: Network, data: Standardized, axes: Array, variances: Array, certificate: Certificate
+) -> Model:
+    profile, weight = data.rows.profile, data.moments.weight
+    axes = np.array(axes.T, order="C")
+    fix_signs(axes, Tolerance.of(result_dtype(profile.dtype)).residual)
+    left = max(data.total / weight - float(variances.sum()), 0) * (len(axes) < len(data.live))
+    subspace = Subspace(data.moments.mean, data.scale, axes, variances.copy(), left)
+    model = Model.of_subspace(subspace, profile, weight, certificate)
+    return replace(model, n_samples=network.n_rows)

@@ -1,0 +1,1 @@
+"""Independent component analysis: whiten by PCA, then rotate away from the Gaussian."""
