@@ -25,6 +25,7 @@ COMMANDS = [
     "fit table.csv --method kernel",
     "fit table.csv --method ica",
     "fit table.csv --method hebbian",
+    "outliers table.csv",
     "impute table.csv -o filled.csv",
     "fit images",
 ]

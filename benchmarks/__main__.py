@@ -11,6 +11,7 @@ import sklearn
 from threadpoolctl import ThreadpoolController, threadpool_info
 
 import eigenlens
+from benchmarks.analysis import ANALYSIS_CASES
 from benchmarks.cases import CASES, OURS, calls_of
 from benchmarks.commands import COMMAND_CASES, run_command_case
 from benchmarks.gaps import GAP_CASES
@@ -23,7 +24,7 @@ from eigenlens.linalg.krylov import basis_size
 
 # A contender that has used this many seconds on one thread setting is timed no further.
 ENOUGH = 10
-SCENARIOS = SCALING_CASES | KERNEL_CASES | GAP_CASES | SOURCE_CASES
+SCENARIOS = SCALING_CASES | KERNEL_CASES | GAP_CASES | SOURCE_CASES | ANALYSIS_CASES
 
 
 @dataclass

@@ -4,6 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from eigenlens.analysis.choice import choose_k
+    from eigenlens.analysis.description import describe
+    from eigenlens.analysis.monitor import Monitor, monitor
+    from eigenlens.analysis.projection import project
+    from eigenlens.analysis.rotation import rotate
+    from eigenlens.analysis.stability import stability
+    from eigenlens.analysis.table import Table
     from eigenlens.data.source import Source
     from eigenlens.errors import (
         AccuracyWarning,
@@ -35,14 +42,22 @@ __all__ = [
     "InputError",
     "KernelPCA",
     "KernelWarning",
+    "Monitor",
     "ProbabilisticPCA",
     "SeparationWarning",
     "Source",
+    "Table",
     "TooLargeError",
     "TruncatedSVD",
+    "choose_k",
+    "describe",
     "load",
+    "monitor",
+    "project",
     "read",
+    "rotate",
     "save",
+    "stability",
 ]
 
 # Names load on first use: scikit-learn takes longer to import than most commands take to run.
@@ -54,6 +69,14 @@ _HOMES = {
     "ProbabilisticPCA": "estimators.probabilistic_pca",
     "PCA": "estimators.pca",
     "TruncatedSVD": "estimators.truncated_svd",
+    "choose_k": "analysis.choice",
+    "describe": "analysis.description",
+    "rotate": "analysis.rotation",
+    "stability": "analysis.stability",
+    "monitor": "analysis.monitor",
+    "Monitor": "analysis.monitor",
+    "project": "analysis.projection",
+    "Table": "analysis.table",
     "Certificate": "linalg.certificate",
     "Source": "data.source",
     "read": "readers.files",

@@ -29,7 +29,7 @@ def test_a_table_is_standardised_like_prcomp(shared, run):
     for flags, key in [("", "scaled"), ("--no-scale -k all", "unscaled")]:
         result = run(f"fit --json {flags}", shared / "data/usarrests.csv")
         assert (result["columns"], result["set_aside"]) == (answer["columns"], ["state"])
-        count = 4 if flags else 3
+        count = 4 if flags else 2
         assert_allclose(np.sqrt(result["explained_variance"]), answer[key]["sdev"][:count], 1e-9)
         axes = np.transpose(answer[key]["rotation"])[:count]
         assert_allclose(np.abs(result["components"]), np.abs(axes), atol=1e-9)

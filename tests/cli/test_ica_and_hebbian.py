@@ -60,6 +60,8 @@ def test_a_network_is_trained_and_continued(run, signals):
     assert (record["n_samples"], record["certificate"]["residuals"]) == (6000, None)
     assert_allclose(el.load("n.npz").components_, model.partial_fit(FRAME).components_, atol=1e-9)
     assert "own --method, hebbian" in run("fit signals.csv --resume m.npz --method pca", status=1)
+    assert "only the new" in run("fit signals.csv --resume m.npz --passes 2", status=1)
+    assert "units that it began" in run("fit signals.csv --resume m.npz --no-scale", status=1)
     assert "approximate: hebbian" in run("fit signals.csv --method hebbian --forgetting 0.99")
 
 

@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import eigenlens as el
 from benchmarks.datasets import mnist
 from eigenlens import memory
+from eigenlens.data.streamed import StreamedRows
 from tests.oracle import CONTAINERS, centred, exact, normal, planted
 
 DATA = planted(6000, 12, [9, 6, 4, 2, *[0.5] * 8]) + 36
@@ -163,8 +164,46 @@ def test_the_learning_curve_rises_to_the_share_captured():
     presented, shares = model.learning_curve_.T
     assert (np.diff(presented) > 0).all()
     assert presented[-1] > 0.98 * 12_000
-    assert shares[0] < 0.6
+    assert shares[0] < shares[-1] - 0.05
     assert_allclose(shares[-1], 19 / 25, atol=0.03)
+
+
+def test_fit_goes_on_while_a_few_heavy_rows_are_missed_or_else_warns():
+    data = normal(20_000, [10, 6, 4, *[1] * 27])
+    data[100, -1] = 1e4
+    model = el.HebbianPCA(3, random_state=1).fit(data)
+    assert_allclose(model.explained_variance_, exact(data)[0][:3], rtol=0.01)
+    with pytest.warns(el.AccuracyWarning, match="far from the axes"):
+        el.HebbianPCA(3, n_passes=3, random_state=1).fit(data)
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_a_long_silence_under_forgetting_leaves_a_network_that_learns(scale):
+    data, model = DATA[:1000] - 36, el.HebbianPCA(2, forgetting_factor=0.9, scale=scale)
+    silent = data * (np.arange(12) > 0) * scale
+    for batch in (data, *[silent] * 10, data):
+        assert np.isfinite(model.partial_fit(batch).components_).all()
+    assert 0.2 < model.explained_variance_ratio_.sum() < 0.9
+
+
+def test_running_variances_describe_the_axes_from_the_first_batch_on():
+    model = el.HebbianPCA(2).partial_fit(DATA[:20])
+    assert_allclose(model.explained_variance_, model.transform(DATA[:20]).var(axis=0))
+    late = streamed(el.HebbianPCA(3), np.vstack([np.full((3000, 12), 36), DATA[:3000]]), 100)
+    assert_allclose(late.explained_variance_ratio_.sum(), 19 / 25, atol=0.03)
+    null = streamed(el.HebbianPCA(4), planted(3000, 9, [4, 1]), 100)
+    assert_array_equal(null.explained_variance_ > 0, [True, True, False, False])
+
+
+def test_shuffling_a_file_reads_in_proportion_to_its_size(tmp_path, monkeypatch):
+    loads, load = [], StreamedRows._block
+    monkeypatch.setattr(StreamedRows, "_block", lambda *given: loads.append(1) or load(*given))
+    counts = []
+    for copies in (2, 4):
+        np.save(tmp_path / "data.npy", np.tile(DATA, (copies, 1)))
+        el.HebbianPCA(1).partial_fit(el.read(tmp_path / "data.npy", memory="200KB"))
+        counts.append(len(loads) - sum(counts))
+    assert counts[1] < 2.5 * counts[0]
 
 
 def test_names_are_kept_and_bad_batches_refused():

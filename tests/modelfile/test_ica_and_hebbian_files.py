@@ -27,7 +27,7 @@ def state(model):
         el.FastICA(),
         el.FastICA(2, whiten="arbitrary-variance", scale=True, fun_args={"alpha": 1.5}),
         el.HebbianPCA(2),
-        el.HebbianPCA(2, scale=True, forgetting_factor=0.99, learning_rate=0.01),
+        el.HebbianPCA(2, scale=True, forgetting_factor=0.99, learning_rate=0.02, batch_size=1),
     ],
     ids=repr,
 )

@@ -264,7 +264,7 @@ def test_one_column_in_far_larger_units():
     )
 
 
-@pytest.mark.parametrize("count", [3, 5, 0.999, "auto"])
+@pytest.mark.parametrize("count", [3, 5, 0.999, "likelihood", "auto"])
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_noise_that_reaches_zero(count, dtype):
     full = drawn(200, 20, 3, noise=0)[0].astype(dtype)

@@ -14,7 +14,8 @@ from cyclopts import App, CycloptsError, Parameter
 from eigenlens.cli.apply import reconstruct, transform
 from eigenlens.cli.fit import fit
 from eigenlens.cli.impute import impute
-from eigenlens.cli.terminal import printable
+from eigenlens.cli.outliers import outliers
+from eigenlens.data.names import printable
 from eigenlens.errors import EigenlensError
 
 app = App(
@@ -29,6 +30,7 @@ app.command(fit, sort_key=1)
 app.command(transform, sort_key=2)
 app.command(reconstruct, sort_key=3)
 app.command(impute, sort_key=4)
+app.command(outliers, sort_key=5)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

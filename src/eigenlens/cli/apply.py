@@ -116,7 +116,7 @@ def reconstruct(
         item_shape, recording = fitted.item_shape, None
         if not from_scores:
             item_shape, recording = source.item_shape, source.recording
-        names = terminal.variable_names(fitted)
+        names = fitted.variable_names()
         result = Result("rebuilt rows", source, rows, function, names, item_shape, recording)
         _deliver(data, result, output, as_json)
 

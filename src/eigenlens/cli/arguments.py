@@ -38,5 +38,12 @@ Unstored = Annotated[
 ]
 Json = Annotated[bool, Parameter(name="--json")]
 Output = Annotated[Stream, Parameter(name=["--output", "-o"])]
+MaybeOutput = Annotated[
+    Path | None, Parameter(name=["--output", "-o"], allow_leading_hyphen=True, validator=_no_option)
+]
+Alpha = Annotated[
+    float | None,
+    Parameter(help="The share of ordinary rows that pass each limit. The default is 0.01."),
+]
 Reading = Annotated[Options, Parameter(name="*", group="Reading", show_default=False)]
 DETECT = Options()

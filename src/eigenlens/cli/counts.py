@@ -1,23 +1,26 @@
 """The -k option."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from eigenlens.data.profile import Profile
 from eigenlens.errors import InputError
-from eigenlens.methods.settings import Keep
+from eigenlens.methods.settings import RULES, Keep
 
 Components = Annotated[str | None, Parameter(name=["--components", "-k"])]
 Count = int | float | str | None
-DEFAULT_SHARE = "0.95"
+DEFAULT_COUNT = "auto"
+# Under a rule, since it takes two components to draw a picture.
+LEAST_KEPT = 2
 ONE_ROW = "It has only one row of data, and a variance takes at least two."
 
 
 def count_of(text: str) -> Count:
     """What -k stands for, as `n_components`."""
     word = text.strip().lower()
-    if word in ("all", "mle"):
+    if word in ("all", *RULES):
         return None if word == "all" else word
     if word.isdecimal() and int(word) > 0:
         return int(word)
@@ -27,8 +30,8 @@ def count_of(text: str) -> Count:
         share = 0
     if not 0 < share < 1:
         raise InputError(
-            '-k must be a count such as 3, a share of variance such as 0.95, "mle" or "all", '
-            f'not "{text}".'
+            "-k must be a count such as 3, a share of variance such as 0.95, auto, elbow, mle or "
+            f'all, not "{text}".'
         )
     return share
 
@@ -51,4 +54,4 @@ def keep_of(count: Count, profile: Profile) -> Keep:
             f"-k {count} is more than {rows:,} rows of {columns:,} variables can give. "
             f"Ask for at most {min(rows, columns):,}."
         )
-    return Keep.of(count, profile)
+    return replace(Keep.of(count, profile), least=LEAST_KEPT)

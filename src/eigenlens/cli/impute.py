@@ -88,7 +88,7 @@ def impute(
             model = gaps_model(source, rows, count, scaled, manner)
         inference = Inference.of(model.subspace, request.unstored_missing)
         filling = AroundGaps.cellwise(inference, inference.filled, pieces.profile)
-        names, shapes = terminal.variable_names(model), (source.item_shape, source.recording)
+        names, shapes = model.variable_names(), (source.item_shape, source.recording)
         result = Result("filled rows", source, pieces, filling, names, *shapes)
         with working("Writing", not streams), outputs.opened(output) as file, blaming(title(data)):
             if source.table is not None and (in_kind or request.whole_table):

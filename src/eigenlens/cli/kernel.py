@@ -53,8 +53,10 @@ class KernelOptions:
         given_for("kernel", method, self)
         if method != "kernel":
             return {}
-        if count == "mle":
-            raise InputError('-k mle does not apply to a kernel. Give a count, a share or "all".')
+        if isinstance(count, str):
+            raise InputError(
+                f'-k {count} does not apply to a kernel. Give a count, a share or "all".'
+            )
         degree, coef0 = (
             3 if self.degree is None else self.degree,
             1 if self.coef0 is None else self.coef0,

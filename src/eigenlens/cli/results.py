@@ -13,8 +13,7 @@ import numpy as np
 
 from eigenlens import memory
 from eigenlens.arrays import Array
-from eigenlens.cli.terminal import printable
-from eigenlens.data.names import distinct
+from eigenlens.data.names import distinct, printable
 from eigenlens.data.rowmap import RowMap
 from eigenlens.data.source import Source
 from eigenlens.data.spill import Spill
@@ -115,20 +114,27 @@ def write_table(
         raise kind(str(error).splitlines()[0]) from error
 
 
+def labelled(source: Source, frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Successive runs of rows, with the source's labels before their own columns."""
+    import polars as pl
+
+    start = 0
+    for frame in frames:
+        if source.labels is None:
+            yield frame
+            continue
+        part = source.labels.slice(start, len(frame))
+        part = part.collect() if isinstance(part, pl.LazyFrame) else part
+        part.columns = list(distinct([*frame.columns, *source.label_names])[frame.width :])
+        start += len(frame)
+        yield part.hstack(frame)
+
+
 def _frames(result: Result) -> Iterator[pl.DataFrame]:
     import polars as pl
 
-    labels, start = result.source.labels, 0
-    names = distinct([*result.names, *result.source.label_names])[len(result.names) :]
-    for run in result.runs():
-        frame = pl.from_numpy(run, list(result.names), orient="row")
-        if labels is not None:
-            part = labels.slice(start, len(run))
-            part = part.collect() if isinstance(part, pl.LazyFrame) else part
-            part.columns = list(names)
-            frame = part.hstack(frame)
-        start += len(run)
-        yield frame
+    frames = (pl.from_numpy(run, list(result.names), orient="row") for run in result.runs())
+    return labelled(result.source, frames)
 
 
 def _write_parquet(

@@ -15,7 +15,7 @@ from typing import BinaryIO
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.cli.terminal import printable
+from eigenlens.data.names import printable
 from eigenlens.data.source import Table
 from eigenlens.errors import InputError
 from eigenlens.readers.unpacking import gunzipped

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def record(source: Source, model: Explained) -> dict[str, object]:
         "n_samples": model.n_samples,
         "n_features": width,
         "n_components": count,
-        "columns": terminal.variable_names(model),
+        "columns": model.variable_names(),
         "set_aside": model.labels,
         "item_shape": model.item_shape,
         "notes": source.notes,
@@ -39,8 +39,14 @@ def record(source: Source, model: Explained) -> dict[str, object]:
         "explained_variance": variances,
         "explained_variance_ratio": shares,
         **_own_record(model),
+        **(_decisions(model) if isinstance(model, Model) else {}),
         "certificate": _certificate(model),
     }
+
+
+def _decisions(model: Model) -> dict[str, object]:
+    decisions = {"recommended": model.advice, "limits": model.limits}
+    return {name: asdict(value) for name, value in decisions.items() if value is not None}
 
 
 def _certificate(model: Explained) -> dict[str, object]:
@@ -81,11 +87,6 @@ def _own_record(model: Explained) -> dict[str, object]:
 
 
 def summary(path: Path, source: Source, model: Explained, count: object, wrote: list[str]) -> str:
-    scaling = (
-        "Columns were centred but not standardised (--scale standardises them)."
-        if model.scale is None
-        else "Columns were standardised (--no-scale keeps their units)."
-    )
     earlier = [f"With the earlier rows: {model.n_samples:,}"] * (model.n_samples > len(source))
     kept, (variances, shares) = model.shape[0], model.variances()
     share = f"{shares.sum():.1%} of the variance"
@@ -94,22 +95,37 @@ def summary(path: Path, source: Source, model: Explained, count: object, wrote: 
         if isinstance(count, float) and variances.any()
         else ""
     )
-    if reason and isinstance(model, Model) and model.gaps and shares.sum() < cast(float, count):
-        reason = ", and the observed cells support no more (-k changes this)"
+    advice = model.advice if isinstance(model, Model) else None
+    advised = []
+    if advice is not None:
+        advised = [f"The recommended number is {advice.count:,}, since {advice.reason}."]
+        reason = " (-k changes this)"
     kurtosis, doubt = None, None
     if isinstance(model, Separation):
         kurtosis, doubt = ("Kurtosis", model.kurtosis), model.doubt()
-    paragraphs = [
-        [*terminal.what_was_read(path, source), *earlier, scaling, *_method(model)],
+    paragraphs: list[list[str]] = [
         [
+            *terminal.what_was_read(path, source),
+            *earlier,
+            terminal.scaling(model.scale),
+            *_method(model),
+        ],
+        [
+            *advised,
             f"{kept:,} component{' holds' if kept == 1 else 's hold'} {share}{reason}.",
             *filter(None, [doubt]),
         ],
         terminal.variance_table(model, kurtosis),
         _leading_variables(model),
-        [f"Certificate: {model.certificate}", *wrote],
+        [f"Certificate: {model.certificate}", *_limits(model), *wrote],
     ]
     return "\n\n".join(map(terminal.paragraph, paragraphs))
+
+
+def _limits(model: Explained) -> list[str]:
+    if not isinstance(model, Model) or (limits := model.limits) is None:
+        return []
+    return [f"Limits at alpha {limits.alpha:g}: T² {limits.t2:.4g}, SPE {limits.spe:.4g}"]
 
 
 def gap_lines(model: Model) -> list[str]:

@@ -6,16 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from eigenlens.arrays import Array
+from eigenlens.data.names import printable
 from eigenlens.data.source import Source
 from eigenlens.methods.model import Fitted
 from eigenlens.readers.files import title
 
 _MOST_COMPONENTS, _MOST_VARIABLES, _LONGEST_NAME = 20, 4, 28
-
-
-def printable(text: str) -> str:
-    """Text from a file, with anything that a terminal would act on written as an escape."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def paragraph(lines: Iterable[str]) -> str:
@@ -57,8 +53,10 @@ def leading_variables(model: Fitted, weights: Array, meaning: str) -> list[str]:
     return lines
 
 
-def variable_names(model: Fitted) -> list[str]:
-    return list(model.columns or (f"x{index}" for index in range(model.shape[1])))
+def scaling(scale: Array | None) -> str:
+    if scale is None:
+        return "Columns were centred but not standardised (--scale standardises them)."
+    return "Columns were standardised (--no-scale keeps their units)."
 
 
 def _name(model: Fitted, index: int) -> str:

@@ -14,8 +14,8 @@ from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.data.stored import rows_of
 from eigenlens.parallel import checkpoint
 
-# A pool is drawn from this many places, which keeps reading in runs and still mixes sorted rows.
-_RUNS_A_POOL = 2048
+# A pool is drawn from this many places, which bounds the reading and still mixes sorted rows.
+_RUNS_A_POOL = 64
 _WAY_OUT = "Allow more memory."
 
 
@@ -39,7 +39,7 @@ def _pools(rows: Rows, rng: np.random.Generator) -> Iterator[Any]:
         yield rows.matrix
         return
     count = rows.profile.n_rows
-    # A cluster computes every partition for every pool, so there the pools must be few.
+    # A cluster computes a whole partition for each run, so there the pools must be few.
     room = 4 * memory.piece_bytes() if rows.profile.transposable else memory.held_bytes()
     height = max(1, int(room / _row_bytes(rows)))
     run = max(1, height // _RUNS_A_POOL)

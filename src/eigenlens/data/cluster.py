@@ -17,7 +17,7 @@ import scipy.sparse as sp
 from eigenlens.arrays import DOUBLE, Array, DType
 from eigenlens.data.block import Block
 from eigenlens.data.profile import Profile
-from eigenlens.data.rows import Maps, Rows, block_of, mapped, result_array
+from eigenlens.data.rows import Maps, Rows, block_of, holding, mapped, result_array
 from eigenlens.data.stored import Stored, spans_of
 from eigenlens.errors import InputError
 
@@ -40,6 +40,7 @@ class DaskRows(Rows):
             replace(profile, on_disk=True, transposable=False, pass_seconds=delay), None
         )
         self._parts, self._lengths = parts, lengths
+        self._chosen: list[int] | None = None
 
     @classmethod
     def of_collection(cls, data: Any, columns: Sequence[str] | None) -> DaskRows:
@@ -93,8 +94,8 @@ class DaskRows(Rows):
         parts = [part for part, length in zip(self._parts, lengths, strict=True) if length]
         return self._with(profile=profile, _parts=parts, _lengths=[n for n in lengths if n])
 
-    def weighted(self, weights: Array) -> DaskRows:
-        return self._with(profile=replace(self.profile, weighted=True), _weights=weights)
+    def around(self, indices: Array) -> Rows:
+        return self._with(_chosen=holding(spans_of(map(int, self._lengths)), indices))
 
     def _tasks(self, function: Callable[[Block], Any]) -> list[Any]:
         """The function goes into the graph once, however many partitions share it."""
@@ -102,11 +103,14 @@ class DaskRows(Rows):
         known = self.profile.n_rows != UNKNOWN
         spans = spans_of(int(length) if known else 0 for length in self._lengths)
         weights = [None if self._weights is None else self._weights[span] for span in spans]
+        each = list(zip(self._parts, weights, spans, strict=True))
         return [
             dask.delayed(_call)(
                 shared, part, _opaque(weight) if self.profile.weighted else None, span.start
             )
-            for part, weight, span in zip(self._parts, weights, spans, strict=True)
+            for part, weight, span in (
+                each if self._chosen is None else [each[i] for i in self._chosen]
+            )
         ]
 
     def blocks(self) -> Iterator[Block]:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from eigenlens import memory
 from eigenlens.arrays import DOUBLE, Array, result_dtype
 from eigenlens.data.faults import missing_values
 from eigenlens.data.profile import Profile
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 # Seconds to map a byte that the system has cached. A disk is slower, but favours the same routes.
 _READ_BYTE = 1e-10
+_NO_BUDGET = nullcontext()
 
 
 def as_rows(
@@ -75,6 +78,11 @@ def as_rows(
         matrix = _numbers(matrix, profile)
         profile = replace(profile, dtype=DOUBLE)
     return ResidentRows(matrix, profile, None if weights is None else _weights(weights, profile))
+
+
+def budget_of(data: Any) -> AbstractContextManager[None]:
+    """Holds work to the memory that the data was read with."""
+    return memory.within(data.budget) if type(data) is Source else _NO_BUDGET
 
 
 def streamed_rows(source: Source, weights: Any = None) -> StreamedRows:

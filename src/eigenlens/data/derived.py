@@ -47,7 +47,9 @@ def gathered(rows: Rows, way_out: str, indices: Array | None = None) -> Any:
         first, last = np.searchsorted(wanted, [block.span.start, block.span.stop])
         return [(block.span.start, block.values[wanted[first:last] - block.span.start])]
 
-    parts = [part for _, part in sorted(rows.sum(chosen), key=operator.itemgetter(0))]
+    parts = [
+        part for _, part in sorted(rows.around(wanted).sum(chosen), key=operator.itemgetter(0))
+    ]
     if not profile.sparse:
         return np.concatenate(parts)
     import scipy.sparse as sp

@@ -55,6 +55,10 @@ def positions(names: Sequence[str], wanted: Sequence[str], asker: str) -> list[i
     return [at for at in found if at is not None]
 
 
+def variable_names(names: Sequence[str] | None, count: int) -> list[str]:
+    return list(names or (f"x{index}" for index in range(count)))
+
+
 def score_names(count: int) -> list[str]:
     return [f"PC{number}" for number in range(1, count + 1)]
 
@@ -105,6 +109,11 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     """The first few names in quotes, for a message."""
     shown = ", ".join(map(quoted, names[:most]))
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def printable(text: str) -> str:
+    """Text from a file, with anything that a terminal would act on written as an escape."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def quoted(text: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Self, TypeVar
@@ -83,6 +83,10 @@ class Rows(ABC):
         """The same rows with their maps applied once and kept, where they can be kept."""
         return self
 
+    def around(self, indices: Array) -> Rows:
+        """For a `sum` that needs only these sorted rows, and so may pass over other blocks."""
+        return self
+
     def in_parts(self, most: int) -> Rows:
         """For work that could keep `most` threads busy, however few values the rows have."""
         return self
@@ -94,6 +98,10 @@ class Rows(ABC):
     def weights(self) -> Array | None:
         """Every row's weight, or None when all are 1."""
         return self._weights
+
+    def weighted(self, weights: Array) -> Rows:
+        """The same rows with these weights in place of their own."""
+        return self._with(profile=replace(self.profile, weighted=True), _weights=weights)
 
 
 class ResidentRows(Rows):
@@ -155,6 +163,10 @@ class ResidentRows(Rows):
         rows.meter = self.meter
         return rows
 
+    def weighted(self, weights: Array) -> Rows:
+        blocks = [replace(block, weights=weights[block.span]) for block in self._blocks]
+        return super().weighted(weights)._with(_blocks=blocks)
+
     def in_parts(self, most: int) -> Rows:
         return self._with(_blocks=self._split(most))
 
@@ -180,6 +192,12 @@ def block_of(matrix: Any, weights: Array | None, span: slice) -> Block:
     from eigenlens.data.sparse import SparseBlock
 
     return SparseBlock(matrix, _part(weights, span), span)
+
+
+def holding(spans: Sequence[slice], indices: Array) -> list[int]:
+    """The places of the successive spans that hold any of the rows `indices`; never none."""
+    found = np.searchsorted([span.stop for span in spans], indices, side="right")
+    return np.unique(found).tolist() or [0]
 
 
 def result_array(count: int, width: int, dtype: DType) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from eigenlens.blas import threaded_blas
 from eigenlens.data.block import Block
 from eigenlens.data.derived import runs_of
 from eigenlens.data.profile import Profile
-from eigenlens.data.rows import PARTIAL_SUMS_BYTES, Rows, block_of, mapped, result_array
+from eigenlens.data.rows import PARTIAL_SUMS_BYTES, Rows, block_of, holding, mapped, result_array
 from eigenlens.data.stored import Stored, rows_of
 from eigenlens.parallel import checkpoint, even_spans, one_ahead, spread, threads_for
 
@@ -29,6 +29,10 @@ class StreamedRows(Rows):
     def __init__(self, stored: Stored, profile: Profile, weights: Array | None = None) -> None:
         super().__init__(profile, weights)
         self._stored = stored
+        self._pieces: Sequence[int] = range(len(stored.spans))
+
+    def around(self, indices: Array) -> Rows:
+        return self._with(_pieces=holding(self._stored.spans, indices))
 
     def _block(self, index: int) -> Block:
         checkpoint()
@@ -36,7 +40,7 @@ class StreamedRows(Rows):
         return mapped(block, self._maps)
 
     def blocks(self) -> Iterator[Block]:
-        return one_ahead(map(self._block, range(len(self._stored.spans))))
+        return one_ahead(map(self._block, self._pieces))
 
     def sum(
         self,
@@ -45,7 +49,7 @@ class StreamedRows(Rows):
         size: int = 0,
     ) -> T:
         self.meter.passes += 1
-        count = len(self._stored.spans)
+        count = len(self._pieces)
         threads = threads_for(min(count, _MOST_THREADS))
         # Each thread holds its sum, a new term with its workspace, and the two added.
         if (
@@ -57,7 +61,7 @@ class StreamedRows(Rows):
                 return reduce(add, map(function, self.blocks()))
 
         def share(first: int) -> T:
-            return reduce(add, (function(self._block(i)) for i in range(first, count, threads)))
+            return reduce(add, (function(self._block(i)) for i in self._pieces[first::threads]))
 
         self._stored.repeatable  # noqa: B018 (made once, before the threads ask for it)
         return reduce(add, spread(share, range(threads)))

@@ -4,27 +4,17 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from eigenlens import memory
 from eigenlens.data.containers import as_rows
 from eigenlens.data.faults import check_finite
 from eigenlens.data.names import score_columns
 from eigenlens.data.rows import ResidentRows, Rows
-from eigenlens.data.source import Source
 from eigenlens.errors import InputError
 from eigenlens.methods.model import Fitted
-
-_NO_BUDGET = nullcontext()
-
-
-def budget_of(X: Any) -> AbstractContextManager[None]:
-    """Holds work to the memory that X was read with."""
-    return memory.within(X.budget) if type(X) is Source else _NO_BUDGET
 
 
 class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):

@@ -12,13 +12,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from eigenlens.arrays import DOUBLE, Array
-from eigenlens.data.containers import as_rows, on_host
+from eigenlens.data.containers import as_rows, budget_of, on_host
 from eigenlens.data.names import chosen_scores
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows
 from eigenlens.errors import AccuracyWarning, InputError, InputTypeError, SeparationWarning
 from eigenlens.estimators import parameters
-from eigenlens.estimators.base import Estimator, budget_of
+from eigenlens.estimators.base import Estimator
 from eigenlens.methods.ica.contrasts import NAMED, Contrast, Custom, LogCosh
 from eigenlens.methods.ica.fit import MOST_STEPS, TOLERANCE, IcaSettings, fit_ica
 from eigenlens.methods.ica.model import Separation
@@ -183,7 +183,7 @@ class FastICA(Estimator):
             message = f"n_components is too large: it will be set to {self.n_components_}"
             warnings.warn(f"{message}, the rank of the data.", stacklevel=3)
         if not model.certificate.converged:
-            message = f"FastICA did not converge ({model.certificate}). Raise max_iter or tol."
+            message = f"FastICA did not converge. Raise max_iter or tol ({model.certificate})."
             warnings.warn(message, _NotConverged, stacklevel=3)
         if doubt := model.doubt():
             warnings.warn(doubt, SeparationWarning, stacklevel=3)

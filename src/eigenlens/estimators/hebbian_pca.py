@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-from eigenlens.data.containers import as_rows, on_host
+from eigenlens.data.containers import as_rows, budget_of, on_host
 from eigenlens.data.rows import Rows
+from eigenlens.errors import InputError
 from eigenlens.estimators import parameters
-from eigenlens.estimators.base import budget_of
 from eigenlens.estimators.pca import PCA
 from eigenlens.methods.hebbian.network import Network, Rule
 from eigenlens.methods.hebbian.training import Hebbian
@@ -32,7 +32,7 @@ class HebbianPCA(PCA):
         subspace with a memory of ``1 / (1 - forgetting_factor)`` rows, taken in order.
     n_passes : int or None, default=None
         How often `fit` presents the rows. None is 3, or more for data too short to give 150
-        steps, and 1 with forgetting.
+        steps, or 1 with forgetting; and then more while a residual is above 0.03.
     batch_size : int or None, default=None
         About how many rows make one step. None lets it grow as the network settles.
     whiten, scale : bool, default=False
@@ -151,6 +151,8 @@ class HebbianPCA(PCA):
         self
         """
         method, before = self._method(), vars(self).get("_network")
+        if before is not None and method.scale != (self.scale_ is not None):
+            raise InputError("A network goes on in the units that it began in. Keep scale, or fit.")
         with budget_of(X):
             rows = as_rows(on_host(X)) if before is None else self._like_training(on_host(X))
             model, network = method.extended(before, rows)

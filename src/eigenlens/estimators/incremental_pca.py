@@ -8,14 +8,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from eigenlens.data.containers import as_rows
+from eigenlens.data.containers import as_rows, budget_of
 from eigenlens.data.names import positions
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Scaling
 from eigenlens.data.summary import Summary
 from eigenlens.errors import InputError, InputTypeError
 from eigenlens.estimators import parameters
-from eigenlens.estimators.base import budget_of
 from eigenlens.estimators.pca import PCA
 from eigenlens.methods.incremental import Incremental
 from eigenlens.methods.model import Model
@@ -38,7 +37,7 @@ class IncrementalPCA(PCA):
 
     Parameters
     ----------
-    n_components : int, float, "mle" or None, default None
+    n_components : int, float, "auto", "elbow", "mle" or None, default None
         As for `PCA`. A count may exceed the rows seen so far. A count or a share makes large
         batches several times faster than None does.
     whiten, scale, ddof

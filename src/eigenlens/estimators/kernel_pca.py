@@ -9,12 +9,12 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from eigenlens.arrays import DOUBLE, Array, result_dtype
-from eigenlens.data.containers import as_rows, on_host
+from eigenlens.data.containers import as_rows, budget_of, on_host
 from eigenlens.data.points import dense
 from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.errors import InputError
 from eigenlens.estimators import parameters
-from eigenlens.estimators.base import Estimator, budget_of
+from eigenlens.estimators.base import Estimator
 from eigenlens.methods.kernel.expansion import Expansion
 from eigenlens.methods.kernel.fit import fit_kernel
 from eigenlens.methods.kernel.functions import KERNELS, Space

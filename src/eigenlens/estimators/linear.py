@@ -7,12 +7,12 @@ from typing import Any, ClassVar, Self
 
 from sklearn.utils.validation import check_is_fitted
 
-from eigenlens.data.containers import as_rows
+from eigenlens.data.containers import as_rows, budget_of
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Scaling
 from eigenlens.estimators import parameters
-from eigenlens.estimators.base import Estimator, budget_of
+from eigenlens.estimators.base import Estimator
 from eigenlens.methods.model import Model
 from eigenlens.methods.pca import Fit, fit_pca
 from eigenlens.methods.plan import Route, plan

@@ -21,8 +21,9 @@ class PCA(SubspaceEstimator):
 
     Parameters
     ----------
-    n_components : int, float, "mle" or None, default=None
+    n_components : int, float, "auto", "elbow", "mle" or None, default=None
         A count; a share of variance between 0 and 1, for the fewest components that exceed it;
+        "auto" for what `choose_k` recommends, but at least 1; "elbow" for the bend of the scree;
         "mle" for Minka's choice; or None for ``min(n_samples, n_features)``.
     whiten : bool, default=False
         Divide the scores by their standard deviations. Null components whiten to 0.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, Array
-from eigenlens.data.containers import as_rows, with_nan
+from eigenlens.data.containers import as_rows, budget_of, with_nan
 from eigenlens.data.names import positions
 from eigenlens.data.observed import has_gaps
 from eigenlens.data.profile import Profile
@@ -14,7 +14,6 @@ from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
 from eigenlens.estimators import parameters
-from eigenlens.estimators.base import budget_of
 from eigenlens.estimators.pca import PCA
 from eigenlens.methods import gaussian
 from eigenlens.methods.model import Gaps, Model
@@ -31,10 +30,10 @@ class ProbabilisticPCA(PCA):
 
     Parameters
     ----------
-    n_components : int, float, "auto" or None, default="auto"
-        A count; a share of variance between 0 and 1; "auto" for as many as the data supports, by
-        a penalised likelihood, and at most 50; or None for all, which is a full covariance and
-        needs many more rows than columns.
+    n_components : int, float, str or None, default="likelihood"
+        A count; a share of variance between 0 and 1; "likelihood" for as many as help to predict
+        a cell, by a penalised likelihood, and at most 50; "auto" or "elbow" as for `PCA`; or None
+        for all, which is a full covariance and needs many more rows than columns.
     scale : bool, default=False
         Divide each column by the standard deviation of its observed cells first.
     whiten : bool, default=False
@@ -79,7 +78,7 @@ class ProbabilisticPCA(PCA):
 
     def __init__(
         self,
-        n_components: int | float | str | None = "auto",
+        n_components: int | float | str | None = "likelihood",
         *,
         scale: bool = False,
         whiten: bool = False,
@@ -114,7 +113,7 @@ class ProbabilisticPCA(PCA):
             parameters.choice("unstored", self.unstored, ("zero", "missing")) == "missing",
             parameters.choice("solver", self.solver, ("auto", "em")) == "em",
             parameters.whole("max_iter", self.max_iter, 1),
-            isinstance(self.n_components, str) and self.n_components == "auto",
+            isinstance(self.n_components, str) and self.n_components == "likelihood",
         )
 
     def _keep(self, profile: Profile) -> Keep:

@@ -2,9 +2,11 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from eigenlens.analysis.monitor import Monitor
 from eigenlens.atomic import replacing
 from eigenlens.errors import InputTypeError
 from eigenlens.estimators.base import Estimator
@@ -31,7 +33,7 @@ _CLASSES: dict[str, type[Estimator]] = {
 }
 
 
-def save(model: Estimator, path: str | os.PathLike[str]) -> None:
+def save(model: Estimator | Monitor, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to a file that `load` and the command line read.
 
     The file holds no pickle, and is written whole or not at all. That of an exact `KernelPCA`
@@ -39,7 +41,7 @@ def save(model: Estimator, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    model : any eigenlens estimator
+    model : any eigenlens estimator, or a `Monitor`
         A ``random_state`` that is a generator is saved as None, and so is a ``w_init``. A
         `FastICA` with a callable ``fun`` loads as one that transforms alike, but cannot refit.
     path : str or path
@@ -53,6 +55,7 @@ def save(model: Estimator, path: str | os.PathLike[str]) -> None:
     >>> eigenlens.load(path).transform([[3, 5]])
     array([[3.]])
     """
+    whole, model = model, model.model if isinstance(model, Monitor) else model
     name = type(model).__name__
     if _CLASSES.get(name) is not type(model):
         raise InputTypeError(
@@ -62,12 +65,12 @@ def save(model: Estimator, path: str | os.PathLike[str]) -> None:
     parameters = {key: _plain(value) for key, value in model.get_params().items()}
     if isinstance(model, FastICA) and "alpha" in (model.fun_args or {}):
         parameters["alpha"] = _plain((model.fun_args or {})["alpha"])
-    saved = Saved(name, parameters, model._model(), model._continuation())
+    saved = Saved(name, parameters, whole._model(), model._continuation())
     with replacing(Path(path)) as file:
         write_model(file, saved)
 
 
-def load(path: str | os.PathLike[str]) -> Estimator:
+def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `save` or ``eigenlens fit --model`` wrote. No code in the file is run.
 
     Parameters
@@ -76,8 +79,9 @@ def load(path: str | os.PathLike[str]) -> Estimator:
 
     Returns
     -------
-    estimator
-        Fitted, with the parameters and attributes that were saved. See `save` for an example.
+    estimator or Monitor
+        Fitted, with the parameters and attributes that were saved. A file with limits gives a
+        `Monitor`, whose ``model`` is the estimator. See `save` for an example.
     """
     saved = read_model(Path(path))
     parameters: dict[str, object] = dict(saved.parameters)
@@ -85,7 +89,8 @@ def load(path: str | os.PathLike[str]) -> Estimator:
         parameters["fun_args"] = {"alpha": parameters.pop("alpha")}
     estimator = _CLASSES[saved.estimator](**parameters)
     estimator._resume(saved.model, saved.state)
-    return estimator
+    limits = getattr(saved.model, "limits", None)
+    return estimator if limits is None else Monitor.of(estimator, limits)
 
 
 def _plain(value: object) -> Parameter:

@@ -18,7 +18,7 @@ class TruncatedSVD(SubspaceEstimator):
 
     Parameters
     ----------
-    n_components : int, float, "mle" or None, default=2
+    n_components : int, float, "auto", "elbow", "mle" or None, default=2
         As for `PCA`. A share is one of the sum of squares, which the singular values divide.
     algorithm : str, default="auto"
         As `PCA`'s ``svd_solver``.

@@ -13,6 +13,7 @@ from eigenlens.arrays import DOUBLE, EPS, Array
 from eigenlens.data.affine import Residuals
 from eigenlens.data.block import Block
 from eigenlens.data.faults import largest_values, raise_for_nonfinite
+from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows
 from eigenlens.methods.subspace import Subspace
 
@@ -75,21 +76,27 @@ def sample(subspace: Subspace, count: int, rng: np.random.Generator) -> Array:
     return rows
 
 
+def residuals_of(subspace: Subspace, profile: Profile) -> Residuals:
+    """For rows of this profile, in float64."""
+    (variances, noise), columns = _invertible(subspace), subspace.axes.shape[1]
+    centre = np.zeros(columns) if subspace.mean is None else subspace.mean
+    factors = np.ones(columns) if subspace.scale is None else 1 / subspace.scale
+    close = np.einsum("i,ij,ij->j", variances, subspace.axes, subspace.axes) > _CLOSE * noise
+    projection = subspace.projection(profile, double=True)
+    return Residuals(projection, centre, factors, subspace.axes, close)
+
+
 def log_density(subspace: Subspace, rows: Rows) -> Array:
     """Each row's log-likelihood, without any d x d matrix."""
-    assert subspace.mean is not None
     count, columns = subspace.axes.shape
     variances, noise = _invertible(subspace)
-    scale = np.ones(columns) if subspace.scale is None else subspace.scale
-    projection = subspace.projection(rows.profile, double=True)
-    close = np.einsum("i,ij,ij->j", variances, subspace.axes, subspace.axes) > _CLOSE * noise
-    residuals = Residuals(projection, subspace.mean, 1 / scale, subspace.axes, close)
+    residuals = residuals_of(subspace, rows.profile)
 
     def measure(block: Block, out: Array) -> None:
         if count < columns:
             scores, distances = residuals.of_block(block)
         else:
-            scores, distances = projection.of_block(block), np.zeros(len(out))
+            scores, distances = residuals.projection.of_block(block), np.zeros(len(out))
         out[:, 0] = np.einsum("ij,ij,j->i", scores, scores, 1 / variances) + distances / noise
 
     squares = rows.stack(measure, 1, DOUBLE)[:, 0]
@@ -98,6 +105,8 @@ def log_density(subspace: Subspace, rows: Rows) -> Array:
     ):
         raise_for_nonfinite(rows)
     log_determinant = np.log(variances).sum() + (columns - count) * math.log(noise)
-    constant = columns * math.log(2 * math.pi) + log_determinant + 2 * np.log(scale).sum()
+    constant = (
+        columns * math.log(2 * math.pi) + log_determinant - 2 * np.log(residuals.factors).sum()
+    )
     density: Array = -(squares + constant) / 2
     return density

@@ -31,6 +31,7 @@ class Incremental:
 
     n_components: object
     scaling: Scaling
+    least: int = 1
 
     def keep(self, n_rows: int, width: int) -> Keep:
         """A count may exceed the rows seen so far; the components beyond them are then null."""
@@ -42,7 +43,7 @@ class Incremental:
                     f"Ask for at most {width}."
                 )
             n_rows = width
-        return Keep.of(count, Profile(n_rows, width, DOUBLE, 0))
+        return replace(Keep.of(count, Profile(n_rows, width, DOUBLE, 0)), least=self.least)
 
     def trusts(self, scatter: Array) -> bool:
         """Whether the wanted components, and the variance that they leave, clear its rounding."""
@@ -87,7 +88,7 @@ class Incremental:
     def fit(self, rows: Rows) -> tuple[Model, Summary | None]:
         """Rows that can be read again: by a summary if there is room, and else in more passes."""
         profile, summary = rows.profile, None
-        keep = Keep.of(self.n_components, profile)
+        keep = replace(Keep.of(self.n_components, profile), least=self.least)
         if memory.fits(_peak_bytes(profile.n_rows, profile.n_columns)):
             summary = self.extended(None, rows)
             model = self._solved(summary, profile.names)

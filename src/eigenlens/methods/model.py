@@ -11,11 +11,13 @@ import numpy as np
 
 from eigenlens.arrays import Array, result_dtype
 from eigenlens.data.affine import Affine
-from eigenlens.data.names import score_names
+from eigenlens.data.names import score_names, variable_names
 from eigenlens.data.profile import Profile
 from eigenlens.data.rowmap import Chained, RowMap
 from eigenlens.data.source import Source
+from eigenlens.data.standardize import Scaling
 from eigenlens.linalg.certificate import Certificate
+from eigenlens.methods.counting.floor import Advice
 from eigenlens.methods.pca import Fit
 from eigenlens.methods.subspace import Subspace
 
@@ -47,6 +49,9 @@ class Fitted(ABC):
     @abstractmethod
     def reconstruction(self, profile: Profile, whiten: bool = False) -> RowMap:
         """From scores of this profile to rows in the original units."""
+
+    def variable_names(self) -> list[str]:
+        return variable_names(self.columns, self.shape[1])
 
     def score_names(self) -> list[str]:
         return score_names(self.shape[0])
@@ -85,6 +90,18 @@ class Gaps:
     empty_rows: int
 
 
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """What T² and the squared residual each exceed in a share `alpha` of ordinary rows."""
+
+    alpha: float
+    t2: float
+    spe: float
+
+    def passed_by(self, t2: Array, spe: Array) -> Array:
+        return np.asarray((t2 > self.t2) | (spe > self.spe))
+
+
 @dataclass(slots=True)
 class Model(Fitted):
     """A linear fit."""
@@ -99,12 +116,16 @@ class Model(Fitted):
     gaps: Gaps | None = None
     likelihoods: Array | None = None
     """Only of a probabilistic fit, like `gaps`: the log-likelihood from step to step."""
+    advice: Advice | None = None
+    """What a rule said of the count. It is not saved, but the certificate's reason repeats it."""
+    limits: Limits | None = None
 
     @classmethod
     def of(cls, fit: Fit) -> Model:
-        return cls.of_subspace(
-            fit.subspace, fit.data.rows.profile, fit.data.divisor, fit.certificate
-        )
+        data = fit.data
+        model = cls.of_subspace(fit.subspace, data.rows.profile, data.divisor, fit.certificate)
+        model.advice = fit.advice
+        return model
 
     @classmethod
     def of_subspace(
@@ -136,6 +157,16 @@ class Model(Fitted):
 
     def reconstruction(self, profile: Profile, whiten: bool = False) -> RowMap:
         return self.subspace.reconstruction(profile, whiten)
+
+    @property
+    def scaling(self) -> Scaling:
+        """How the data was prepared. A `ddof` that weights have hidden is taken as 0."""
+        centred, ddof = self.mean is not None, 0.0
+        if centred and self.explained_variance[:1].any():
+            ddof = round(
+                self.n_samples - self.singular_values[0] ** 2 / self.explained_variance[0], 3
+            )
+        return Scaling(centred, self.scale is not None, float(ddof) if 0 <= ddof <= 1 else 0.0)
 
     @property
     def gaussian(self) -> Subspace:

@@ -15,7 +15,9 @@ from eigenlens.errors import AccuracyWarning
 from eigenlens.linalg.certificate import Certificate, Tolerance
 from eigenlens.linalg.orthogonal import fix_signs
 from eigenlens.methods.components import Components
-from eigenlens.methods.minka import most_likely_count
+from eigenlens.methods.counting.floor import Advice, advise
+from eigenlens.methods.counting.minka import most_likely_count
+from eigenlens.methods.counting.spectrum import Spectrum
 from eigenlens.methods.plan import Route, plan
 from eigenlens.methods.routes import Solution, follow
 from eigenlens.methods.settings import Keep, Settings
@@ -35,6 +37,15 @@ class Fit:
     subspace: Subspace
     certificate: Certificate
     data: Standardized
+    advice: Advice | None = None
+    """What a rule for the number of components said."""
+
+    @property
+    def spectrum(self) -> Spectrum:
+        subspace = self.subspace
+        real = int(np.count_nonzero(subspace.variances))
+        left = subspace.discarded_variance / (subspace.total_variance or 1.0)
+        return Spectrum.of(subspace.shares[:real], subspace.axes[:real].T, left, self.data)
 
 
 def fit_pca(rows: Rows, keep: Keep, settings: Settings) -> Fit:
@@ -67,23 +78,35 @@ def _fit(rows: Rows, keep: Keep, settings: Settings) -> Fit:
         story.append(f"{route.solver} found that {solution.count:,} components are too few")
 
     data = solution.operator.data
-    kept = keep.count
+    kept, advice = keep.count, None
     if keep.share:
         kept = max(1, min(keep.reaching(found.shares), len(found.shares)))
-    elif keep.mle:
-        spectrum = _padded(found.shares, data.rank_limit)
-        kept = most_likely_count(spectrum, data.moments.weight, len(data.live))
+    elif keep.rule == "mle":
+        shares = _padded(found.shares, data.rank_limit)
+        kept = most_likely_count(shares, data.moments.weight, len(data.live))
+    elif keep.rule:
+        advice = advise(_spectrum(found, keep.count, solution), keep.rule)
+        kept = advice.kept(keep.least, len(found.shares))
     subspace = _subspace(found, kept, solution)
     certificate = Certificate(
         route.solver,
-        "; ".join([*story, route.reason]),
+        "; ".join([*story, route.reason, *([str(advice)] if advice else [])]),
         rows.meter.passes,
         _padded(found.residuals, kept, _null_residual(solution) if kept > len(found.shares) else 0),
         _padded(found.errors, kept),
         solution.tolerance.residual,
         solution.converged,
     )
-    return Fit(subspace, certificate, data)
+    return Fit(subspace, certificate, data, advice)
+
+
+def _spectrum(found: Components, count: int, solution: Solution) -> Spectrum:
+    shares, axes, left = (
+        found.shares[:count],
+        found.axes[:, :count],
+        found.discarded(count, solution),
+    )
+    return Spectrum.of(shares, axes, left, solution.operator.data)
 
 
 def _solve(

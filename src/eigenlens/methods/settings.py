@@ -11,7 +11,9 @@ from eigenlens.arrays import Array
 from eigenlens.data.profile import Profile
 from eigenlens.data.standardize import Scaling, Standardized
 from eigenlens.errors import InputError
+from eigenlens.methods.counting.spectrum import examined
 
+RULES = ("auto", "elbow", "mle")
 SOLVERS = ("auto", "full", "covariance_eigh", "gram", "krylov", "arpack", "randomized", "power")
 
 
@@ -37,7 +39,10 @@ class Keep:
 
     count: int
     share: float | None = None
-    mle: bool = False
+    rule: str | None = None
+    """One of `RULES`."""
+    least: int = 1
+    """The fewest that "auto" or "elbow" keeps, whatever it recommends."""
 
     @classmethod
     def of(cls, n_components: object, profile: Profile) -> Keep:
@@ -55,11 +60,11 @@ class Keep:
             )
         if isinstance(n_components, Real) and 0 < float(n_components) < 1:
             return cls(most, share=float(n_components))
-        if isinstance(n_components, str) and n_components == "mle":
-            return cls(most, mle=True)
+        if isinstance(n_components, str) and n_components in RULES:
+            return cls(most if n_components == "mle" else examined(profile), rule=n_components)
         raise InputError(
             "n_components must be a whole number, a share of variance strictly between 0 and 1, "
-            f"'mle', or None for all. Got {n_components!r}."
+            f"'auto', 'elbow', 'mle', or None for all. Got {n_components!r}."
         )
 
     def reaching(self, shares: Array) -> int:

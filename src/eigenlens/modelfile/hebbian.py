@@ -1,5 +1,6 @@
 """A Hebbian network as facts and arrays. Its model is an ordinary linear one."""
 
+import math
 from typing import Any
 
 from eigenlens.arrays import Array
@@ -15,7 +16,9 @@ _ARRAYS = ("weights", "averaged", "energies", "variances", "curve")
 
 
 def state_parts(network: Network) -> tuple[dict[str, float], dict[str, Array | None]]:
-    facts = {"weight": float(network.moments.weight)} | {n: getattr(network, n) for n in _COUNTS}
+    facts = {"weight": float(network.moments.weight), "total": float(network.total)} | {
+        n: getattr(network, n) for n in _COUNTS
+    }
     arrays = {name: getattr(network.moments, name) for name in MOMENTS}
     return facts, arrays | {name: getattr(network, name) for name in _ARRAYS}
 
@@ -28,4 +31,6 @@ def state(facts: Any, arrays: dict[str, Array], fitted: Fitted) -> Network:
     counts = {name: typed(facts, name, int) for name in _COUNTS}
     require(all(0 <= value < 2**62 for value in counts.values()), "a count is unfit")
     fields: dict[str, Any] = counts | {name: arrays[name] for name in _ARRAYS}
+    fields["total"] = typed(facts, "total", float)
+    require(0 <= fields["total"] < math.inf, "its total is not a variance")
     return Network(moments=moments(facts, arrays), n_rows=fitted.n_samples, **fields)

@@ -9,7 +9,7 @@ import numpy as np
 from eigenlens.arrays import Array
 from eigenlens.data.moments import Moments
 from eigenlens.data.summary import Summary
-from eigenlens.methods.model import Fitted, Gaps, Model
+from eigenlens.methods.model import Fitted, Gaps, Limits, Model
 from eigenlens.modelfile.checks import require, require_shapes, typed
 
 _PER_COMPONENT = ("explained_variance", "explained_variance_ratio", "singular_values")
@@ -22,6 +22,8 @@ def parts(model: Model) -> tuple[dict[str, Any], dict[str, Array | None]]:
     facts: dict[str, Any] = {"noise_variance": float(model.noise_variance)}
     if model.gaps is not None:
         facts["gaps"] = asdict(model.gaps)
+    if model.limits is not None:
+        facts["limits"] = {name: float(value) for name, value in asdict(model.limits).items()}
     return facts, arrays | {"log_likelihoods": model.likelihoods}
 
 
@@ -50,8 +52,16 @@ def model(facts: Any, arrays: dict[str, Array], **shared: Any) -> Model:
         noise_variance=noise,
         gaps=gaps,
         likelihoods=likelihoods,
+        limits=_limits(facts["limits"]) if "limits" in facts else None,
         **shared,
     )
+
+
+def _limits(facts: Any) -> Limits:
+    limits = Limits(*(typed(facts, name, float) for name in ("alpha", "t2", "spe")))
+    usable = 0 < limits.alpha < 1 and 0 < limits.t2 < math.inf and 0 <= limits.spe < math.inf
+    require(usable, "its limits are unfit")
+    return limits
 
 
 def state_parts(summary: Summary) -> tuple[dict[str, float], dict[str, Array | None]]:

@@ -24,6 +24,8 @@ _MEMORY = 0.5
 # Averages weigh a row by its place in the stream to one less than this power.
 _RECENCY = 3
 _LEAST_BATCH = 16
+# A step of this weight in the averages changes the nodes so much that they are measured after it.
+_YOUNG = 0.5
 # The learning curve gains a point whenever the rows presented have grown by this share.
 _CURVE_SPACING = 1 / 64
 # Under Sanger's rule a weight vector's length settles at 1. Past this, it is running away.
@@ -42,6 +44,8 @@ class Network:
     """The running mean of the weights, orthonormal: the network's answer."""
     variances: Array
     """The running mean of its squared outputs."""
+    total: float
+    """The same mean of the rows' whole variance."""
     moments: Moments
     curve: Array
     """Rows presented, beside the share of variance that was then captured."""
@@ -55,7 +59,9 @@ class Network:
     @classmethod
     def untrained(cls, moments: Moments, count: int, rng: np.random.Generator) -> Network:
         weights = orthonormalize(gaussian(rng, len(moments.origin), count))
-        return cls(weights, np.zeros(count), weights, np.zeros(count), moments, np.empty((0, 2)))
+        return cls(
+            weights, np.zeros(count), weights, np.zeros(count), 0.0, moments, np.empty((0, 2))
+        )
 
 
 def remembered(count: float, forgetting: float) -> float:
@@ -92,10 +98,13 @@ class Rule:
             return self.height or _LEAST_BATCH
         return max(_LEAST_BATCH, int(self.memory(network, total)))
 
-    def taught(self, network: Network, batch: Standardized, whole: bool = False) -> Network:
+    def taught(
+        self, network: Network, batch: Standardized, spread: float, whole: bool = False
+    ) -> Network:
         """After one step on a batch, which is centred and scaled as all rows so far are.
 
-        A batch that is the `whole` of the data has no noise to damp, and takes a full step.
+        `spread` is the mean squared length of such rows. A batch that is the `whole` of the data
+        has no noise to damp, and takes a full step.
         """
         size, count = batch.rows.profile.n_rows, len(network.energies)
         presented, age = network.presented + size, network.age + size
@@ -103,7 +112,12 @@ class Rule:
         if not total:
             return network
         both, operator = np.hstack([network.weights, network.averaged]), Covariance.of(batch)
-        images = operator.axes(operator @ both[batch.live]) * (batch.total / size)
+
+        def correlated(weights: Array) -> Array:
+            """`mean(x y')`, the Hebbian term."""
+            return operator.axes(operator @ weights[batch.live]) * (batch.total / size)
+
+        images = correlated(both)
         outputs = overlaps(network.weights, images[:, :count])
         step = 1.0 if whole else size / (size + self.memory(network, total))
         energies = network.energies + step * (outputs.diagonal() - network.energies)
@@ -117,18 +131,23 @@ class Rule:
 
         recent = remembered(size, self.forgetting) / remembered(age, self.forgetting)
         share = 1.0 if whole else max(recent, 1 - (1 - size / age) ** _RECENCY)
-        squares = np.maximum(np.einsum("ij,ij->j", network.averaged, images[:, count:]), 0)
-        variances = network.variances + share * (squares - network.variances)
         agree = np.einsum("ij,ij->j", network.averaged, weights) >= 0
         averaged = (1 - share) * network.averaged + weights * np.where(agree, share, -share)
-        curve = network.curve
+        averaged = orthonormalize(averaged)
+        if share < _YOUNG:
+            squares = np.einsum("ij,ij->j", network.averaged, images[:, count:])
+        else:
+            squares = np.einsum("ij,ij->j", averaged, correlated(averaged))
+        variances = network.variances + share * (squares.clip(0) - network.variances)
+        curve, recent_total = network.curve, network.total + share * (spread - network.total)
         if not len(curve) or presented >= curve[-1, 0] * (1 + _CURVE_SPACING):
-            curve = np.vstack([curve, [presented, min(variances.sum() / total, 1)]])
+            curve = np.vstack([curve, [presented, min(variances.sum() / (recent_total or 1), 1)]])
         return replace(
             network,
             weights=weights,
             energies=energies,
-            averaged=orthonormalize(averaged),
+            averaged=averaged,
+            total=recent_total,
             variances=variances,
             presented=presented,
             age=age,

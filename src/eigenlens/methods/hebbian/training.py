@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -15,8 +16,8 @@ from eigenlens.data.block import Block
 from eigenlens.data.moments import Moments, moments_of
 from eigenlens.data.operators import Covariance
 from eigenlens.data.rows import Rows
-from eigenlens.data.standardize import Scaling, Standardized
-from eigenlens.errors import InputError
+from eigenlens.data.standardize import SMALLEST_SQUARES, Scaling, Standardized
+from eigenlens.errors import AccuracyWarning, InputError
 from eigenlens.linalg.certificate import EIGH_ROUNDING, Certificate, Tolerance
 from eigenlens.linalg.orthogonal import fix_signs, orthonormalize
 from eigenlens.methods.hebbian.network import Network, Rule
@@ -26,6 +27,9 @@ from eigenlens.methods.subspace import Subspace
 DEFAULT_COUNT = 10
 # Unless told otherwise, `fit` makes this many passes, and more until it has taken so many steps.
 _PASSES, _STEPS = 3, 150
+# It then goes on while a residual is above the first of these, and warns above the second.
+_ROUGH, _POOR, _MOST_FURTHER = 0.03, 0.2, 40
+_NULL_ENERGY = 1e-13
 
 
 def _aged(forgetting: float, count: int, block: Block) -> Block:
@@ -34,11 +38,24 @@ def _aged(forgetting: float, count: int, block: Block) -> Block:
     return replace(block, weights=forgetting**ages)
 
 
-def _faded(moments: Moments, factor: float) -> Moments:
-    weight, squares, summed = moments.weight, moments.squares, moments.summed
+def _joined(moments: Moments, before: Moments | None, factor: float) -> Moments:
+    """With the earlier rows' weights times `factor`. What has all but faded away becomes 0."""
+    if before is not None:
+        weight, squares, summed = before.weight, before.squares, before.summed
+        moments += replace(
+            before, weight=weight * factor, squares=squares * factor, summed=summed * factor
+        )
+    if factor == 1:
+        return moments
     return replace(
-        moments, weight=weight * factor, squares=squares * factor, summed=summed * factor
+        moments, squares=np.where(moments.squares < SMALLEST_SQUARES, 0, moments.squares)
     )
+
+
+def _spread(own: Moments, data: Standardized) -> float:
+    """The mean squared length of some rows, when centred and scaled as all are."""
+    squares = own.squares / own.weight + data.moments.step_to(own) ** 2
+    return float((squares * data.factors) @ data.factors * data.total)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,24 +88,23 @@ class Hebbian:
         memory.require(128 * count * width, job, "Ask for fewer components.")
         return count
 
-    def _pass(self, network: Network, rows: Rows, data: Standardized, alone: bool) -> Network:
+    def _pass(self, network: Network, data: Standardized, spread: float, alone: bool) -> Network:
         """Shuffled, about the mean of all rows so far. The rows may be all that there are."""
-        rule, total = self.rule, data.total / data.moments.weight
+        rule, rows, total = self.rule, data.rows, data.total / data.moments.weight
         rng = np.random.default_rng([self.seed, network.steps])
         for batch in batches(rows, lambda: rule.batch_height(network, total), rng):  # noqa: B023
             whole = alone and rule.rate is None and batch.profile.n_rows == rows.profile.n_rows
-            network = rule.taught(network, replace(data, rows=batch), whole)
+            network = rule.taught(network, replace(data, rows=batch), spread, whole)
         return network
 
     def _follow(self, network: Network, rows: Rows, before: Moments | None) -> Network:
         """In order, about a mean that forgets as the weights do."""
         rule, total = self.rule, float(network.energies.sum())
         for batch in batches(rows, lambda: rule.batch_height(network, total), None):  # noqa: B023
-            moments = moments_of(self._weighed(batch))
-            if before is not None:
-                moments += _faded(before, rule.forgetting**batch.profile.n_rows)
-            data, before = self._standardized(batch, moments), moments
-            network = rule.taught(replace(network, moments=moments), data)
+            own = moments_of(self._weighed(batch))
+            before = moments = _joined(own, before, rule.forgetting**batch.profile.n_rows)
+            data = self._standardized(batch, moments)
+            network = rule.taught(network, data, _spread(own, data))
             total = data.total / moments.weight
         return network
 
@@ -102,9 +118,8 @@ class Hebbian:
                 f"This network has {len(network.energies)} nodes, so it cannot go on with "
                 f"{count}. Keep the number of components, or fit a new model."
             )
-        moments, ordered = moments_of(self._weighed(rows)), self.rule.forgetting < 1
-        if before is not None:
-            moments += _faded(before, self.rule.forgetting**rows.profile.n_rows)
+        own, ordered = moments_of(self._weighed(rows)), self.rule.forgetting < 1
+        moments = _joined(own, before, self.rule.forgetting**rows.profile.n_rows)
         data = self._standardized(rows, moments)
         network = network or Network.untrained(moments, count, np.random.default_rng(self.seed))
         made, least_steps = 0, 0 if passes or ordered or not data.total else _STEPS
@@ -113,7 +128,7 @@ class Hebbian:
             if ordered:
                 network = self._follow(network, rows, before)
             else:
-                network = self._pass(network, rows, data, alone)
+                network = self._pass(network, data, _spread(own, data), alone)
         seen = network.n_rows + rows.profile.n_rows
         return replace(network, moments=moments, n_rows=seen), data, made
 
@@ -121,12 +136,15 @@ class Hebbian:
         """One pass over more rows. Nothing is changed if they are refused."""
         with serial_blas(), np.errstate(all="ignore"):
             network, data, _ = self._learned(network, in_hand(rows), 1, alone=False)
-        order = np.argsort(-network.variances, kind="stable")
+        # A null node's running mean remembers its start for long, but its recent output does not.
+        rounding = np.maximum(data.rounding_along(network.averaged), _NULL_ENERGY)
+        variances = network.variances * (network.energies > rounding * network.energies.sum())
+        order = np.argsort(-variances, kind="stable")
         unknown = np.full(len(order), np.nan)
         reason = "the eigenvalues are running means, and only fit measures residuals"
         certificate = Certificate("hebbian", reason, 1, unknown, unknown, 0.0, False)
         axes = _within_live(network.averaged[:, order], data)
-        return _model(network, data, axes, network.variances[order], certificate), network
+        return _model(network, data, axes, variances[order], certificate), network
 
     def fit(self, rows: Rows) -> tuple[Model, Network]:
         """Several passes, and one more that measures each node's output and residual."""
@@ -136,12 +154,23 @@ class Hebbian:
             rows = in_hand(rows)
             network, data, made = self._learned(None, rows, self.passes, alone=True)
             data = replace(data, rows=self._weighed(rows))
-            axes, shares, residuals = _measured(_within_live(network.averaged, data), data)
+            axes, images, shares, residuals = _measured(_within_live(network.averaged, data), data)
+            # Rare heavy rows count for too little in small batches. Steps on all rows mend that.
+            free, further = self.passes is None and self.rule.rate is None, 0
+            while free and residuals.max() > _ROUGH and further < _MOST_FURTHER:
+                stepped = orthonormalize(np.where(shares > 0, images, axes))
+                (axes, images, shares, residuals), further = _measured(stepped, data), further + 1
         variances = shares * (data.total / data.moments.weight)
         network = replace(network, weights=axes, energies=variances, age=network.n_rows)
-        network = replace(network, averaged=axes, variances=variances)
+        total = data.total / data.moments.weight
+        network = replace(network, averaged=axes, variances=variances, total=total)
         reason = f"it was asked for by name, and learned in {made} pass{'es' * (made > 1)}"
-        certificate = Certificate("hebbian", reason, made + 2, residuals, residuals, 0.0, False)
+        reason += f", and {further} more with all rows as one batch" * bool(further)
+        passes = made + further + 2
+        certificate = Certificate("hebbian", reason, passes, residuals, residuals, 0.0, False)
+        if residuals.max() > _POOR:
+            message = f"The network is far from the axes ({certificate}). Give it more passes."
+            warnings.warn(message, AccuracyWarning, stacklevel=4)
         return _model(network, data, axes, variances, certificate), network
 
 
@@ -154,10 +183,11 @@ def _within_live(axes: Array, data: Standardized) -> Array:
     return orthonormalize(axes)
 
 
-def _measured(axes: Array, data: Standardized) -> tuple[Array, Array, Array]:
-    """The nodes turned so that their outputs are uncorrelated, their shares, and residuals."""
+def _measured(axes: Array, data: Standardized) -> tuple[Array, Array, Array, Array]:
+    """The nodes turned until their outputs are uncorrelated; their Hebbian terms, their shares of
+    the variance, and their residuals."""
     if not data.total:
-        return axes, np.zeros(axes.shape[1]), np.zeros(axes.shape[1])
+        return axes, axes, np.zeros(axes.shape[1]), np.zeros(axes.shape[1])
     operator = Covariance.of(data)
     images = operator.axes(operator @ axes[data.live])
     shares, turn = np.linalg.eigh(axes.T @ images)
@@ -165,7 +195,7 @@ def _measured(axes: Array, data: Standardized) -> tuple[Array, Array, Array]:
     rounding = EIGH_ROUNDING * len(shares) ** 0.5 * shares[0]
     residuals = np.sqrt(column_squares(images - axes * shares)) + rounding
     real = np.logical_and.accumulate(shares > np.maximum(rounding, data.rounding_along(axes)))
-    return axes, shares * real, residuals / np.where(real, shares, shares[0])
+    return axes, images, shares * real, residuals / np.where(real, shares, shares[0])
 
 
 def _model(
@@ -174,7 +204,7 @@ def _model(
     profile, weight = data.rows.profile, data.moments.weight
     axes = np.array(axes.T, order="C")
     fix_signs(axes, Tolerance.of(result_dtype(profile.dtype)).residual)
-    left = max(data.total / weight - float(variances.sum()), 0) * (len(axes) < len(data.live))
+    left = max(network.total - float(variances.sum()), 0) * (len(axes) < len(data.live))
     subspace = Subspace(data.moments.mean, data.scale, axes, variances.copy(), left)
     model = Model.of_subspace(subspace, profile, weight, certificate)
     return replace(model, n_samples=network.n_rows)

@@ -23,6 +23,8 @@ class Contrast(ABC):
     """Works on sources that are rows, as scikit-learn's `fun` does."""
 
     takes_single = True
+    rounding = 8
+    """A bound on a gradient's error, in units of the spacing of its largest term."""
 
     @abstractmethod
     def applied(self, sources: Array) -> tuple[Array, Array]:
@@ -84,6 +86,8 @@ class Bell(Contrast):
 
 class Cube(Contrast):
     """`g(y) = y³`."""
+
+    rounding = 48
 
     def applied(self, sources: Array) -> tuple[Array, Array]:
         sums = 3 * np.vecdot(sources, sources)

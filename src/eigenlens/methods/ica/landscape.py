@@ -19,8 +19,6 @@ from eigenlens.errors import InputError
 from eigenlens.methods.ica.contrasts import Contrast
 
 _TILE_BYTES = 2**19
-# A float32 gradient was measured to be off by up to twice the spacing of its largest term.
-_ROUNDING = 8
 
 
 @dataclass(frozen=True)
@@ -31,10 +29,7 @@ class Point:
     products: Array
     """`mean(g(y_i) y_j)` for each row i that counts, and every row j."""
     excess: Array
-
-    @property
-    def signs(self) -> Array:
-        return np.where(self.excess < 0, -1.0, 1.0)
+    signs: Array
 
     def gradient(self, signs: Array) -> Array:
         """The derivative by the angle through which row i turns towards row j."""
@@ -71,7 +66,7 @@ class Landscape:
 
     def rounding(self, point: Point) -> float:
         """How far a measured gradient may be from the true one."""
-        return _ROUNDING * epsilon(self.dtype) * float(np.abs(point.products).max())
+        return self.contrast.rounding * epsilon(self.dtype) * float(np.abs(point.products).max())
 
     @cached_property
     def chance(self) -> float:
@@ -110,7 +105,8 @@ class Landscape:
         if not np.isfinite(means).all():
             raise InputError("The contrast gives NaN or infinity on this data. Choose another fun.")
         products = means[:, :-1] @ rotation.T
-        return Point(rotation, products, means[:, -1] - products.diagonal())
+        excess = means[:, -1] - products.diagonal()
+        return Point(rotation, products, excess, np.where(excess < 0, -1.0, 1.0))
 
     def survey(self, point: Point) -> Survey:
         contrast, dtype, height = self.contrast, self.dtype, self._height

@@ -57,6 +57,6 @@ class Separation(Fitted):
             return None
         shown = ", ".join(map(str, self.gaussian[:12])) + ", ..." * (len(self.gaussian) > 12)
         return (
-            f"{len(self.gaussian):,} sources ({shown}) look Gaussian, and so cannot be told apart: "
-            "any rotation of them would do as well. More rows or fewer components may help."
+            f"{len(self.gaussian):,} sources ({shown}) look Gaussian to the contrast, so it cannot "
+            "tell them apart, and they may still be mixed. More rows or fewer components may help."
         )

@@ -10,7 +10,7 @@ from eigenlens.arrays import Array
 from eigenlens.data.block import Block
 from eigenlens.data.faults import raise_for_nonfinite, raise_for_underflow, without_gaps
 from eigenlens.data.observed import Reading
-from eigenlens.data.rows import Rows
+from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.data.standardize import LARGEST_SQUARES, SMALLEST_SQUARES, Scaling
 from eigenlens.errors import InputError
 from eigenlens.methods.model import Gaps
@@ -32,6 +32,11 @@ class Census:
     least_noise: float
     """A noise variance this small is rounding, and stands for 0."""
     gaps: Gaps
+
+    def only_whole_rows(self, rows: Rows) -> Rows | None:
+        """The complete rows, if all the others are empty and there is room for a copy."""
+        only = self.gaps.cells == self.gaps.empty_rows * len(self.counts)
+        return rows.without_empty_rows() if only and isinstance(rows, ResidentRows) else None
 
     @classmethod
     def of(cls, rows: Rows, scaling: Scaling, unstored_missing: bool) -> Census:

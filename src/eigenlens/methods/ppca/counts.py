@@ -46,29 +46,22 @@ def supported_by_spectrum(variances: Array, left: float, weight: float, width: i
     return int(np.argmax(scores)) + 1 if scores else 1
 
 
-def supported(fitter: Fitter, keep: Keep) -> int | None:
-    """The count with the best penalised likelihood; None if the share is reached before that."""
+def supported(fitter: Fitter, most: int) -> int:
+    """The count with the best penalised likelihood."""
     width, cells = len(fitter.census.counts), float(fitter.census.counts.sum())
     scores = dict[int, float]()
 
-    def tried(count: int) -> Model:
+    def tried(count: int) -> None:
         model = fitter.fit(count, rough=True)
         assert model.likelihoods is not None
         scores[count] = model.likelihoods[-1] - _penalty(count, width, cells)
-        return model
 
     def best() -> int:
         return max(sorted(scores), key=scores.__getitem__)
 
-    count, most = 1, max(1, min(keep.count, width - 1, MOST_SUPPORTED))
+    count, most = 1, max(1, min(most, width - 1, MOST_SUPPORTED))
     while True:
-        shares = tried(count).explained_variance_ratio
-        if (
-            keep.share
-            and best() == count
-            and (count == width - 1 or keep.reaching(shares) <= count)
-        ):
-            return None
+        tried(count)
         beyond = sum(other > best() for other in scores)
         following = min(most, count + max(1, count // 2))
         if beyond == 2 or following == count or fitter.seconds(following) > _SEARCH_SECONDS:

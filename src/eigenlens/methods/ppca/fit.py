@@ -10,11 +10,12 @@ import numpy as np
 
 from eigenlens.blas import serial_blas
 from eigenlens.data.observed import has_gaps
-from eigenlens.data.rows import ResidentRows, Rows
+from eigenlens.data.rows import Rows
 from eigenlens.errors import AccuracyWarning, InputError
 from eigenlens.methods.model import Gaps, Model
 from eigenlens.methods.pca import Fit, fit_pca
 from eigenlens.methods.ppca import counts
+from eigenlens.methods.ppca.advice import advise_around_gaps
 from eigenlens.methods.ppca.census import Census
 from eigenlens.methods.ppca.fitter import Fitter
 from eigenlens.methods.settings import Keep, Settings
@@ -32,7 +33,7 @@ class Manner:
     always_em: bool = False
     most_steps: int = MOST_STEPS
     supported: bool = False
-    """Whether to keep no more components than the observed cells support."""
+    """Whether to keep the count of the best penalised likelihood, which imputes best."""
 
 
 def fit_ppca(rows: Rows, keep: Keep, settings: Settings, manner: Manner) -> Model:
@@ -67,7 +68,7 @@ def _closed_form(fit: Fit, gaps: Gaps) -> Model:
 
 
 def _of_complete(rows: Rows, keep: Keep, settings: Settings, manner: Manner, gaps: Gaps) -> Model:
-    if not manner.supported or keep.share:
+    if not manner.supported:
         return _closed_form(fit_pca(rows, keep, settings), gaps)
     fit = fit_pca(rows, Keep(min(keep.count, counts.MOST_SUPPORTED)), settings)
     found, certificate, weight = fit.subspace, fit.certificate, fit.data.moments.weight
@@ -88,20 +89,23 @@ def _of_complete(rows: Rows, keep: Keep, settings: Settings, manner: Manner, gap
 def _around_gaps(rows: Rows, keep: Keep, settings: Settings, manner: Manner) -> Model:
     census = Census.of(rows, settings.scaling, manner.unstored_missing)
     gaps = census.gaps
-    only_rows = gaps.cells == gaps.empty_rows * len(census.counts) and not manner.always_em
-    filled = rows.without_empty_rows() if only_rows and isinstance(rows, ResidentRows) else None
+    filled = None if manner.always_em else census.only_whole_rows(rows)
     if filled is not None:
         keep = replace(keep, count=min(keep.count, filled.profile.n_rows))
         return replace(
             _of_complete(filled, keep, settings, manner, gaps), n_samples=rows.profile.n_rows
         )
-    if keep.mle:
+    if keep.rule == "mle":
         raise InputError('"mle" needs data with no gaps. Ask for a count, a share, or "auto".')
     fitter = Fitter(rows, census, settings, manner.most_steps)
-    sample = fitter.thinned() if manner.supported or keep.share else fitter
-    count = counts.supported(sample, keep) if manner.supported else None
-    if count is None and keep.share:
-        model = counts.reaching(fitter, sample, keep)
+    advice = advise_around_gaps(fitter, keep)[0] if keep.rule else None
+    if advice is not None:
+        model = fitter.fit(advice.kept(keep.least, keep.count))
+    elif keep.share:
+        model = counts.reaching(fitter, fitter.thinned(), keep)
     else:
-        model = fitter.fit(keep.count if count is None else count)
-    return replace(model, certificate=replace(model.certificate, passes=rows.meter.passes))
+        count = counts.supported(fitter.thinned(), keep.count) if manner.supported else keep.count
+        model = fitter.fit(count)
+    reason = "; ".join([model.certificate.reason, *([str(advice)] if advice else [])])
+    certificate = replace(model.certificate, passes=rows.meter.passes, reason=reason)
+    return replace(model, certificate=certificate, advice=advice)

@@ -10,19 +10,19 @@ import numpy as np
 from eigenlens.arrays import Array
 
 
-def log_evidence(spectrum: Array, samples: float) -> Array:
-    """The Laplace approximation for 1 to d - 1 components, from d positive, falling eigenvalues.
+def log_evidence(spectrum: Array, samples: float, most: int | None = None) -> Array:
+    """The Laplace approximation for 1 to `most` or d - 1 components, from d falling eigenvalues.
 
     Each term of the Hessian's determinant is added once, so this takes O(d²) time, not O(d³).
     """
     dim = len(spectrum)
     spectrum = spectrum / spectrum[0]
     logs = np.log(spectrum)
-    ranks = np.arange(1, dim)
-    noise = np.cumsum(spectrum[::-1])[::-1][1:] / (dim - ranks)
+    ranks = np.arange(1, dim)[:most]
+    noise = np.cumsum(spectrum[::-1])[::-1][ranks] / (dim - ranks)
     halves = (dim - ranks + 1) / 2
     prior = np.cumsum([math.lgamma(h) - h * math.log(math.pi) - math.log(2) for h in halves])
-    likelihood = -samples / 2 * (np.cumsum(logs)[:-1] + (dim - ranks) * np.log(noise))
+    likelihood = -samples / 2 * (np.cumsum(logs)[ranks - 1] + (dim - ranks) * np.log(noise))
     parameters = dim * ranks - ranks * (ranks + 1) / 2
 
     hessian = parameters * math.log(samples)

@@ -1,0 +1,137 @@
+"""`choose_k`: one recommendation, and the classical rules beside it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from eigenlens.analysis.subject import Labels
+from eigenlens.analysis.table import Answer, Table
+from eigenlens.blas import serial_blas
+from eigenlens.data.containers import as_rows, budget_of, with_nan
+from eigenlens.data.observed import has_gaps
+from eigenlens.data.rows import Rows
+from eigenlens.data.standardize import Scaling
+from eigenlens.errors import InputError
+from eigenlens.methods.counting import rules
+from eigenlens.methods.counting.floor import Advice, elbow, recommend
+from eigenlens.methods.counting.spectrum import examined, is_small
+from eigenlens.methods.counting.validation import cross_validated
+from eigenlens.methods.pca import fit_pca
+from eigenlens.methods.ppca.advice import advise_around_gaps
+from eigenlens.methods.ppca.census import Census
+from eigenlens.methods.ppca.fit import MOST_STEPS
+from eigenlens.methods.ppca.fitter import Fitter
+from eigenlens.methods.refit import Refit
+from eigenlens.methods.settings import Keep, Settings
+
+
+@dataclass(frozen=True, repr=False)
+class Choice(Answer):
+    """What `choose_k` gives.
+
+    Attributes
+    ----------
+    k : int
+        The recommended number of components; 0 where there is no structure.
+    reason : str
+    rules : dict of str to int or None
+        Each rule's count, or None if that is more than `examined`. Empty if most cells are gaps.
+    examined : int
+        How many components were computed.
+    table : Table
+        The rules' counts.
+    """
+
+    k: int
+    reason: str
+    rules: dict[str, int | None]
+    examined: int
+    table: Table
+
+    def _parts(self) -> list[str | Table]:
+        return [f"Keep {self.k:,}, since {self.reason}.", *[self.table] * bool(self.rules)]
+
+
+def _of_complete(rows: Rows, settings: Settings) -> tuple[Advice, dict[str, int | None], int]:
+    profile, rng = rows.profile, np.random.default_rng(settings.seed)
+    some = examined(profile)
+    count = min(profile.n_rows, profile.n_columns) if is_small(profile) else some
+    spectrum = fit_pca(rows, Keep(count), settings).spectrum
+    # A fold's model lacks some rows, and a cell cannot be told from the rest with every component.
+    most = min(some, len(spectrum.shares), spectrum.size - 1, int(0.75 * spectrum.freedom))
+    validated = cross_validated(Refit(rows, settings.scaling), most, rng) if most > 0 else 0
+    found = {f"{share:.0%}": rules.holding(spectrum, share) for share in (0.9, 0.95, 0.99)}
+    found["elbow"] = elbow(spectrum.leading(some))
+    if len(spectrum.shares):
+        found |= {
+            "kaiser": rules.kaiser(spectrum),
+            "parallel": rules.parallel(spectrum, settings.scaling.scale, rng),
+            "gavish-donoho": rules.gavish_donoho(spectrum),
+            "minka": rules.minka(spectrum),
+            "cross-validation": None if validated == some else validated,
+        }
+    return recommend(spectrum.leading(some)), found, count
+
+
+def choose_k(
+    X: Any,
+    scale: bool = False,
+    *,
+    sample_weight: Any = None,
+    unstored: str = "zero",
+    random_state: int | None = None,
+) -> Choice:
+    """How many components to keep. ``n_components="auto"`` gives the same count at less cost.
+
+    Parameters
+    ----------
+    X : array-like, sparse matrix, dataframe or Source of shape (n_samples, n_features)
+        It may have gaps.
+    scale : bool, default=False
+        Standardise the columns, as the model will.
+    sample_weight : array-like of shape (n_samples,), optional
+    unstored : {"zero", "missing"}, default="zero"
+        What the cells that a sparse matrix does not store are.
+    random_state : int, optional
+        Seeds parallel analysis, the folds and the filling of gaps. None is a fixed seed.
+
+    Returns
+    -------
+    Choice
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from eigenlens import choose_k
+    >>> rng = np.random.default_rng(0)
+    >>> noise = rng.normal(size=(500, 20))
+    >>> choose_k(noise).k, choose_k(noise + rng.normal(size=(500, 3)) @ rng.normal(size=(3, 20))).k
+    (0, 3)
+    """
+    if unstored not in ("zero", "missing"):
+        raise InputError(f"unstored must be 'zero' or 'missing', not {unstored!r}.")
+    settings = Settings(Scaling(scale=bool(scale), ddof=0), seed=random_state or 0)
+    with budget_of(X), serial_blas(), np.errstate(all="ignore"):
+        rows = as_rows(with_nan(X), sample_weight)
+        if rows.profile.n_rows < 2:
+            raise InputError("The data has 1 sample, and a variance takes at least two.")
+        complete, advice = rows if not has_gaps(rows, unstored == "missing") else None, None
+        if complete is None:
+            census = Census.of(rows, settings.scaling, unstored == "missing")
+            complete = census.only_whole_rows(rows)
+        if complete is None:
+            fitter = Fitter(rows, census, settings, MOST_STEPS)
+            advice, complete = advise_around_gaps(fitter, Keep.of("auto", rows.profile))
+        found, count = dict[str, int | None](), 0
+        if complete is not None:
+            own, found, count = _of_complete(complete, settings)
+            advice = advice or own
+    assert advice is not None
+    shown = np.array(
+        [[f"> {count:,}" if k is None else k] for k in found.values()], object
+    ).reshape(-1, 1)
+    table = Table(shown, list(found), ["k"], "Other rules", "rule", Labels.of(X, 0).library)
+    return Choice(advice.count, advice.reason, found, count, table)

@@ -1,0 +1,215 @@
+"""`describe`: what the components mean, in the tables of the French school.
+
+Husson, Lê and Pagès's FactoMineR is the reference for their definitions.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from eigenlens.analysis import supplementary
+from eigenlens.analysis.subject import Labels, Subject, ratio, variance_table
+from eigenlens.analysis.table import Answer, Table
+from eigenlens.arrays import DOUBLE, Array, column_squares
+from eigenlens.data.containers import budget_of
+from eigenlens.data.moments import moments_of
+from eigenlens.data.operators import Covariance
+from eigenlens.data.rows import Rows
+from eigenlens.data.standardize import Scaling, Standardized
+
+
+@dataclass(frozen=True, repr=False)
+class RowTables(Answer):
+    """Some rows' `scores`, `distances` from the centre, and `cos2`. One pass computes them."""
+
+    _subject: Subject
+    _rows: Rows
+    _labels: Labels
+
+    @cached_property
+    def _placed(self) -> tuple[Array, Array]:
+        placed = np.asarray(self._subject.placement(self._rows).of_rows(self._rows))
+        scores, null = placed[:, :-1], self._subject.model.shape[0] + 1 - placed.shape[1]
+        squares = column_squares(scores.T) + placed[:, -1]
+        return np.pad(scores, [(0, 0), (0, null)]) if null else scores, squares
+
+    def _table(self, values: Array, title: str) -> Table:
+        return self._labels.by_row(values, self._subject.model.score_names(), title)
+
+    @property
+    def scores(self) -> Table:
+        return self._table(self._placed[0], "Scores")
+
+    @property
+    def distances(self) -> Table:
+        return self._labels.by_row(np.sqrt(self._placed[1])[:, None], ["distance"], "Distances")
+
+    @property
+    def cos2(self) -> Table:
+        scores, squares = self._placed
+        return self._table(ratio(scores**2, squares[:, None]), "Squared cosines of the rows")
+
+    def _contributions(self) -> Table:
+        weights = self._rows.weights()
+        squares = self._placed[0] ** 2 * (1 if weights is None else weights[:, None])
+        return self._table(
+            100 * ratio(squares, squares.sum(axis=0)), "Contributions of the rows (%)"
+        )
+
+    def _parts(self) -> list[Table]:
+        return [self.scores, self.cos2]
+
+
+@dataclass(frozen=True, repr=False)
+class Description(Answer):
+    """What `describe` gives. Each attribute is a `Table`, with a column for each component.
+
+    Attributes
+    ----------
+    variance
+        A row for each component: its variance, its percent of the total, and the percent so far.
+    axes
+        The weights that turn the centred and scaled variables into scores. Columns have length 1.
+    loadings
+        The axes times the components' standard deviations.
+    correlations
+        Of each variable with each component's scores. For standardised data, the loadings.
+    contributions, cos2
+        The percent of a component that each variable makes up, and the share of a variable that
+        each component explains.
+    scores, row_distances, row_contributions, row_cos2
+        The same for rows. They are computed when first read, so leave X unchanged until then.
+    supplementary_rows
+        With ``scores``, ``distances`` and ``cos2``.
+    supplementary_variables
+        With ``correlations`` and ``cos2``.
+    supplementary_categories
+        With ``scores``, ``distances`` and ``cos2`` of each category's mean; ``v_test``, the
+        standard score of that mean under no effect; and ``eta2``, the share of a component's
+        variance that lies between a variable's categories.
+    """
+
+    variance: Table
+    axes: Table
+    loadings: Table
+    correlations: Table
+    contributions: Table
+    cos2: Table
+    supplementary_rows: RowTables | None
+    supplementary_variables: supplementary.Variables | None
+    supplementary_categories: supplementary.Categories | None
+    _own: RowTables
+
+    @property
+    def scores(self) -> Table:
+        return self._own.scores
+
+    @property
+    def row_distances(self) -> Table:
+        return self._own.distances
+
+    @property
+    def row_cos2(self) -> Table:
+        return self._own.cos2
+
+    @property
+    def row_contributions(self) -> Table:
+        return self._own._contributions()
+
+    def _parts(self) -> list[Table]:
+        return [self.variance, self.correlations, self.contributions]
+
+
+def _correlations(subject: Subject, rows: Rows) -> Array:
+    """Measured on complete rows. Gaps would bias that, so there they are the model's own."""
+    subspace = subject.model.gaussian
+    if subject.has_gaps(rows):
+        noise = subspace.noise_variance
+        variances = (subspace.variances - noise).clip(0) @ subspace.axes**2 + noise
+        return np.clip(ratio(subject.loadings, np.sqrt(variances)[:, None]), -1, 1)
+    data = Standardized.of(rows, moments_of(rows), Scaling(ddof=0))
+    matrix = subspace.axes.T.astype(DOUBLE) * (subspace.variances > 0)
+    if not (data.total and matrix.size):
+        return np.zeros(matrix.shape)
+    matrix /= 1 if subspace.scale is None else subspace.scale[:, None]
+    operator = Covariance.of(data)
+    products = operator.axes(operator @ matrix[data.live])
+    scores = np.sqrt(np.einsum("ij,ij->j", matrix, products).clip(0))
+    return np.clip(ratio(products, np.outer(np.sqrt(data.squares) * data.factors, scores)), -1, 1)
+
+
+def describe(
+    model: Any,
+    X: Any,
+    sample_weight: Any = None,
+    *,
+    supplementary_rows: Any = None,
+    supplementary_variables: Any = None,
+    supplementary_categories: Any = None,
+) -> Description:
+    """What a model's components mean: how the variables and the rows relate to them.
+
+    Parameters
+    ----------
+    model : a fitted model of principal axes
+    X : array-like, sparse matrix, dataframe or Source of shape (n_samples, n_features)
+        Usually the training data. A gap counts as its expectation given the rest of its row.
+    sample_weight : array-like of shape (n_samples,), optional
+        The weights that the model was fitted with.
+    supplementary_rows : like X, optional
+        Rows to place that took no part in the fit.
+    supplementary_variables, supplementary_categories : optional
+        Numbers to correlate with the scores, and groups to place by their means, with a value for
+        each row of X: the names of other columns of X, a dataframe, a mapping, a series or an
+        array. A row with no value is left out for that column.
+
+    Returns
+    -------
+    Description
+
+    Examples
+    --------
+    >>> import eigenlens as el
+    >>> penguins = el.read("examples/penguins.csv")
+    >>> model = el.ProbabilisticPCA(2, scale=True).fit(penguins)
+    >>> found = el.describe(model, penguins, supplementary_categories="species")
+    >>> found.supplementary_categories.scores
+    Mean scores
+                  PC1     PC2
+    Adelie     -1.452  -0.132
+    Chinstrap  -0.377   1.000
+    Gentoo      1.987  -0.387
+    """
+    subject = Subject.of(model, "describe")
+    with budget_of(X):
+        rows = subject.rows(X, sample_weight)
+        labels = Labels.of(X, rows.profile.n_rows)
+        own, library = RowTables(subject, rows, labels), labels.library
+        correlations, axes = _correlations(subject, rows), subject.model.components.T.astype(DOUBLE)
+        others = variables = categories = None
+        if supplementary_rows is not None:
+            more = subject.rows(supplementary_rows)
+            others = RowTables(subject, more, Labels.of(supplementary_rows, more.profile.n_rows))
+        if supplementary_variables is not None:
+            variables = supplementary.variables(supplementary_variables, X, own.scores, rows)
+        if supplementary_categories is not None:
+            reading = subject.placement(rows).inference
+            categories = supplementary.categories(
+                supplementary_categories, X, own.scores, rows, reading
+            )
+    return Description(
+        variance_table(*subject.model.variances(), subject.model.score_names(), library),
+        subject.by_variable(axes, "Axes", library),
+        subject.by_variable(subject.loadings, "Loadings", library),
+        subject.by_variable(correlations, "Correlations", library),
+        subject.by_variable(100 * axes**2, "Contributions (%)", library),
+        subject.by_variable(correlations**2, "Squared cosines", library),
+        others,
+        variables,
+        categories,
+        own,
+    )

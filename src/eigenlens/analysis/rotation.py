@@ -1,0 +1,119 @@
+"""`rotate`: loadings that are easier to name."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from eigenlens.analysis.subject import Labels, Subject, variance_table
+from eigenlens.analysis.table import Answer, Table
+from eigenlens.arrays import Array, column_squares
+from eigenlens.data.containers import budget_of
+from eigenlens.errors import AccuracyWarning, InputError
+from eigenlens.linalg import rotations
+from eigenlens.linalg.orthogonal import signs_of
+
+
+@dataclass(frozen=True, repr=False)
+class Rotation(Answer):
+    """What `rotate` gives: a `Table` for each attribute, by falling variance.
+
+    Attributes
+    ----------
+    loadings
+        The model's loadings times `rotation`. After promax they are the pattern, not correlations.
+    rotation
+    variance
+        What each rotated component explains. It adds up to what the unrotated ones do.
+    correlations
+        Between the rotated components.
+    """
+
+    loadings: Table
+    rotation: Table
+    variance: Table
+    correlations: Table
+    _subject: Subject
+
+    def scores(self, X: Any) -> Table:
+        """The rotated scores, of variance 1, which ``loadings.T`` takes back to the rows."""
+        with budget_of(X):
+            rows = self._subject.rows(X)
+            placement = self._subject.placement(rows)
+            white = np.asarray(placement.of_rows(rows))[:, :-1] / np.sqrt(
+                placement.subspace.variances
+            )
+        values = white @ np.linalg.inv(self.rotation.values).T
+        return Labels.of(X, len(values)).by_row(values, self.loadings.columns, "Rotated scores")
+
+    def _parts(self) -> list[Table]:
+        return [self.variance, self.loadings]
+
+
+def _varimax(loadings: Array, normalize: bool) -> Array:
+    lengths = np.sqrt(column_squares(loadings.T))
+    live = lengths > 1e-14 * lengths.max()  # Normalising would magnify the others' rounding.
+    rotation, settled = rotations.varimax(
+        loadings[live] / lengths[live, None] if normalize else loadings / lengths.max()
+    )
+    if not settled:
+        message = "Varimax had not settled. Rotate fewer components."
+        warnings.warn(message, AccuracyWarning, stacklevel=3)
+    return rotation
+
+
+def rotate(
+    model: Any, method: str = "varimax", *, normalize: bool = True, power: float = 4
+) -> Rotation:
+    """Turn a model's components, within their subspace, so that each loads on few variables.
+
+    Parameters
+    ----------
+    model : a fitted model of principal axes
+        Null components are left out.
+    method : {"varimax", "promax"}, default="varimax"
+        Varimax keeps the scores uncorrelated. Promax goes on from it, and lets them correlate.
+    normalize : bool, default=True
+        Kaiser's normalisation, under which every variable counts alike in varimax.
+    power : float, default=4
+        Promax's exponent. A higher one gives simpler loadings and more correlated components.
+
+    Returns
+    -------
+    Rotation
+
+    Examples
+    --------
+    >>> import eigenlens as el
+    >>> model = el.ProbabilisticPCA(2, scale=True).fit(el.read("examples/penguins.csv"))
+    >>> el.rotate(model).loadings["bill_depth_mm"].round(2)
+    array([-0.15,  0.95])
+    """
+    subject = Subject.of(model, "rotate")
+    if method not in ("varimax", "promax"):
+        raise InputError(f"The method must be 'varimax' or 'promax', not {method!r}.")
+    if not 1 < power <= 20:
+        raise InputError(f"power must be above 1 and at most 20, not {power!r}.")
+    subspace = subject.model.gaussian
+    loadings = subject.loadings[:, subspace.variances > 0]
+    if not loadings.size:
+        raise InputError("The model has no component with any variance, so none can be rotated.")
+    rotation = _varimax(loadings, normalize)
+    if method == "promax":
+        rotation = rotation @ rotations.promax(loadings @ rotation, power)
+    rotated, inverse = loadings @ rotation, np.linalg.inv(rotation)
+    variances = np.einsum("ij,ij->i", inverse @ inverse.T, rotated.T @ rotated)
+    order = np.argsort(-variances, kind="stable")
+    signs = signs_of(rotated.T[order], 1e-6)
+    inverse, variances = inverse[order] * signs[:, None], variances[order]
+    names, unrotated = [f"RC{n}" for n in range(1, len(order) + 1)], subject.model.score_names()
+    return Rotation(
+        Table(rotated[:, order] * signs, subject.variables, names, f"Loadings after {method}"),
+        Table(rotation[:, order] * signs, unrotated[: len(names)], names, "Rotation", "component"),
+        variance_table(variances, variances / subspace.total_variance, names, None),
+        Table(inverse @ inverse.T, names, names, "Correlations", "component"),
+        subject,
+    )

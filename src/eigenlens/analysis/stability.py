@@ -1,0 +1,210 @@
+"""`stability`: how far the components move when the rows are resampled."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from numbers import Integral
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from eigenlens import memory
+from eigenlens.analysis.subject import Labels, Subject
+from eigenlens.analysis.table import Answer, Table
+from eigenlens.arrays import DOUBLE, Array
+from eigenlens.blas import serial_blas
+from eigenlens.data.containers import budget_of
+from eigenlens.errors import InputError
+from eigenlens.methods.bootstrap import draws
+from eigenlens.methods.counting.spectrum import SPARE
+
+# Components are told apart if, in this share of the draws, they mix by less than half of the 45°
+# at which they would swap.
+_FIRM_SHARE, _FIRM_DEGREES = 0.95, 22.5
+
+
+@dataclass(frozen=True, repr=False)
+class Stability(Answer):
+    """What `stability` gives.
+
+    Attributes
+    ----------
+    eigenvalues : Table
+        Each component's variance, with the ``low`` and ``high`` ends of its interval.
+    loadings, loadings_low, loadings_high : Table
+        Those of a component in a group mean little, since it can turn within the group.
+    angles : Table
+        In degrees, and not exceeded in the share ``level`` of the draws: by each ``axis``, and by
+        the subspace of its ``group``.
+    subspace_angle : float
+        The same for the subspace of all the components.
+    groups : tuple of tuples of int
+        Runs of components, counted from 0, that cannot be told apart. One that stands alone is a
+        run of one.
+    open_ended : bool
+        Whether the last group also mixes with components that the model left out.
+    summary : str
+        All that in words.
+    """
+
+    eigenvalues: Table
+    loadings: Table
+    loadings_low: Table
+    loadings_high: Table
+    angles: Table
+    subspace_angle: float
+    groups: tuple[tuple[int, ...], ...]
+    open_ended: bool
+    summary: str
+
+    def _parts(self) -> list[str | Table]:
+        return [self.summary, self.eigenvalues, self.angles]
+
+
+def _partners(overlaps: Array) -> Array:
+    """For each of the model's axes, a different one of the draw's that lies nearest."""
+    nearest = np.abs(overlaps).argmax(axis=1)
+    if len(set(nearest.tolist())) == len(nearest):
+        return np.asarray(nearest)
+    from scipy.optimize import linear_sum_assignment
+
+    return np.asarray(linear_sum_assignment(overlaps**2, maximize=True)[1])
+
+
+def _degrees(cosines: Array, level: float) -> Array:
+    return np.asarray(np.quantile(np.degrees(np.arccos(cosines.clip(0, 1))), level, axis=0))
+
+
+def _subspace_angle(overlaps: Array, span: slice, level: float) -> float:
+    return float(_degrees(np.linalg.svd(overlaps[:, span, span], compute_uv=False)[:, -1], level))
+
+
+def _firm(overlaps: Array) -> Array:
+    """For each j, whether the first j axes keep clear of the draws' later ones."""
+    count = overlaps.shape[1]
+    later = np.pad(overlaps**2, [(0, 0), (0, 0), (0, 1)])[..., ::-1].cumsum(axis=2)[..., ::-1]
+    leaks = later.cumsum(axis=1)[:, np.arange(count), np.arange(count) + 1]
+    return _degrees(np.sqrt((1 - leaks).clip(0)), _FIRM_SHARE) < _FIRM_DEGREES
+
+
+def _sentence(names: list[str], angle: float, open_ended: bool) -> str:
+    who = (
+        names[0]
+        if len(names) == 1
+        else f"{names[0]} {'and' if len(names) == 2 else 'to'} {names[-1]}"
+    )
+    if open_ended:
+        return f"{who} cannot be told from the components that were left out."
+    moves = f"{angle:.0f}°" if angle >= 9.5 else f"{angle:.1f}°"
+    if len(names) == 1:
+        doubt = ", so its loadings are uncertain" * (angle > _FIRM_DEGREES)
+        return f"{who} stands alone: its axis moves by up to {moves}{doubt}."
+    return (
+        f"{who} hold only as a group: they can turn into one another, while their subspace "
+        f"moves by up to {moves}."
+    )
+
+
+def stability(
+    model: Any,
+    X: Any,
+    sample_weight: Any = None,
+    *,
+    n_draws: int = 200,
+    level: float = 0.95,
+    random_state: int | None = None,
+) -> Stability:
+    """How far to trust each component, by the bootstrap. Rows are taken to be independent.
+
+    Parameters
+    ----------
+    model : a fitted model of principal axes
+    X : array-like, sparse matrix, dataframe or Source of shape (n_samples, n_features)
+        The training data.
+    sample_weight : array-like of shape (n_samples,), optional
+        The weights that the model was fitted with.
+    n_draws : int, default=200
+    level : float, default=0.95
+        The share of samples in which an interval should hold the true value.
+    random_state : int, optional
+        None is a fixed seed.
+
+    Returns
+    -------
+    Stability
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import eigenlens as el
+    >>> X = np.random.default_rng(0).normal(0, [9, 4, 4, 1], (1000, 4))
+    >>> el.stability(el.PCA(3).fit(X), X).groups
+    ((0,), (1, 2))
+    """
+    subject = Subject.of(model, "stability")
+    if not (isinstance(n_draws, Integral) and n_draws >= 10 and 0 < level < 1):
+        raise InputError(
+            "n_draws must be a whole number of at least 10, and level between 0 and 1."
+        )
+    subspace = subject.model.gaussian
+    count = int(np.count_nonzero(subspace.variances))
+    if not count:
+        raise InputError("The model has no component with any variance, so none can move.")
+    axes, variances = subspace.axes[:count].astype(DOUBLE), subspace.variances[:count]
+    loadings = subject.loadings[:, :count]
+    memory.require(40 * n_draws * count * (count + SPARE), f"{n_draws:,} draws", "Ask for fewer.")
+    with budget_of(X), serial_blas():
+        rows = subject.rows(X, sample_weight)
+        if rows.profile.n_rows != subject.model.n_samples:
+            raise InputError(
+                f"X has {rows.profile.n_rows:,} rows, and the model was fitted on "
+                f"{subject.model.n_samples:,}. Pass the training data."
+            )
+        rng, spread = np.random.default_rng(random_state or 0), variances[-1] / variances[0]
+        values, overlaps, cosines, squares = [], [], [], np.zeros_like(axes)
+        for draw in islice(draws(subject.refit(rows), count + SPARE, spread, rng), n_draws):
+            overlaps.append(overlap := axes @ draw.axes.T)
+            partners = _partners(overlap)
+            cosines.append(overlap[np.arange(count), partners])
+            lengths = np.copysign(np.sqrt(draw.variances[partners]), cosines[-1])
+            squares += (draw.axes[partners] * lengths[:, None] - loadings.T) ** 2
+            values.append(draw.variances[:count])
+
+    # The spread of so many draws of so many rows is itself uncertain, as in Student's t.
+    normal = NormalDist().inv_cdf((1 + level) / 2)
+    reach = normal + (normal**3 + normal) / 4 * (1 / n_draws + 4 / rows.profile.n_rows)
+    margins = reach * np.sqrt(squares.T / n_draws)
+    factors = np.exp(reach * np.sqrt(np.mean((np.array(values) / variances - 1) ** 2, axis=0)))
+
+    stacked, names = np.array(overlaps), subject.model.score_names()[:count]
+    firm = _firm(stacked)
+    spans = [
+        slice(*ends) for ends in pairwise([0, *(np.flatnonzero(firm[:-1]) + 1).tolist(), count])
+    ]
+    by_group = [_subspace_angle(stacked, span, level) for span in spans]
+    each = np.repeat(by_group, [span.stop - span.start for span in spans])
+    sentences = [
+        _sentence(names[span], angle, span.stop == count and not firm[-1])
+        for span, angle in zip(spans, by_group, strict=True)
+    ]
+    library, title = Labels.of(X, 0).library, f"{100 * level:g}% interval"
+    intervals = np.column_stack([variances, variances / factors, variances * factors])
+    angles = np.column_stack([_degrees(np.abs(cosines), level), each])
+    return Stability(
+        Table(intervals, names, ("variance", "low", "high"), f"{title}s", "component", library),
+        *(
+            Table(table, subject.variables, names, heading, library=library)
+            for table, heading in (
+                (loadings, "Loadings"),
+                (loadings - margins, f"Low end of each {title}"),
+                (loadings + margins, f"High end of each {title}"),
+            )
+        ),
+        Table(angles, names, ("axis", "group"), "Angles (degrees)", "component", library),
+        _subspace_angle(stacked, slice(count), level),
+        tuple(tuple(range(span.start, span.stop)) for span in spans),
+        not firm[-1],
+        "\n".join(sentences),
+    )

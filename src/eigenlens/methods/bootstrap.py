@@ -1,0 +1,116 @@
+"""The components of resampled rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigenlens import memory
+from eigenlens.arrays import DOUBLE, Array
+from eigenlens.data.block import Block
+from eigenlens.data.moments import Moments, moments_of
+from eigenlens.data.rows import block_of
+from eigenlens.data.standardize import Standardized
+from eigenlens.errors import InputError
+from eigenlens.linalg.direct import leading_pairs
+from eigenlens.methods.refit import Refit
+from eigenlens.parallel import checkpoint
+
+_MOST_GROUPS, _LEAST_GROUPS, _GROUP_ROWS, _GROUP_BYTES = 500, 100, 4, 2**27
+_DRAWS_AT_ONCE = 25
+# Formed covariances resolve eigenvalues down to this share of the largest, with room to spare.
+_RESOLVED = 1e-9
+
+
+@dataclass(frozen=True)
+class Draw:
+    variances: Array
+    axes: Array
+    """As rows."""
+
+
+def _by_weights(refit: Refit, count: int, rng: np.random.Generator) -> Iterator[Draw]:
+    """A draw is a set of row weights. Whole weights stand for repeated rows, each drawn apart."""
+    size, given = refit.rows.profile.n_rows, refit.rows.weights()
+    refused = 0
+    while True:
+        if given is not None and (given == given.round()).all():
+            weights = rng.multinomial(int(given.sum()), given / given.sum()).astype(float)
+        else:
+            weights = np.bincount(rng.integers(size, size=size), minlength=size).astype(float)
+            weights *= 1 if given is None else given
+        try:
+            subspace = refit(weights, count).gaussian
+        except InputError:  # The draw has missed every value of some column.
+            if (refused := refused + 1) > 100:
+                raise
+            continue
+        refused = 0
+        yield Draw(subspace.variances, subspace.axes)
+
+
+def _group_sums(data: Standardized, groups: int, rng: np.random.Generator) -> Array:
+    """For each random group of rows, the cross products of `[x - mean, 1]`, scaled, in one pass."""
+    rows, live = data.rows, data.live
+    labels, size = rng.integers(groups, size=rows.profile.n_rows, dtype=np.int16), len(live) + 1
+    centre, factors = data.moments, data.factors[live]
+
+    def sums(block: Block) -> Array:
+        total, own = np.zeros((groups, size, size)), labels[block.span]
+        order = np.argsort(own, kind="stable")
+        for group, members in enumerate(np.split(order, np.bincount(own).cumsum()[:-1])):
+            if len(members):
+                moments = Moments.of(block_of(block.values[members], None, block.span), DOUBLE)
+                assert moments.scatter is not None
+                step = centre.step_to(moments) if data.centred else moments.mean
+                step = np.append(step[live] * factors, 1)
+                total[group] = np.outer(moments.weight * step, step)
+                whole = len(live) == len(data.factors)
+                scatter = moments.scatter if whole else moments.scatter[np.ix_(live, live)]
+                total[group, :-1, :-1] += scatter * factors * factors[:, None]
+        return total
+
+    return rows.sum(sums, size=8 * groups * size**2)
+
+
+def _by_groups(refit: Refit, count: int, groups: int, rng: np.random.Generator) -> Iterator[Draw]:
+    """Rows that are dealt at random into groups make groups that are as independent as rows are.
+
+    So resampling the groups varies the covariance just as resampling rows does, and a draw is a
+    weighted sum of a few hundred matrices, however many rows there are.
+    """
+    rows, scaling = refit.rows, refit.scaling
+    data = Standardized.of(rows, moments_of(rows), scaling)
+    sums, size = _group_sums(data, groups, rng), len(data.live) + 1
+    count = min(count, size - 1)
+    while True:
+        weights = rng.multinomial(groups, np.full(groups, 1 / groups), _DRAWS_AT_ONCE).astype(float)
+        for summed in (weights @ sums.reshape(groups, -1)).reshape(-1, size, size):
+            checkpoint()
+            first, weight = summed[-1, :-1], summed[-1, -1]
+            squares = summed.diagonal()[:-1] - first * first / weight
+            matrix = summed[:-1, :-1] - scaling.centre * np.outer(first / weight, first)
+            unit = data.total / (weight - scaling.ddof)
+            if scaling.scale:
+                lengths = np.sqrt(
+                    np.where(squares > 1e-12 * summed.diagonal()[:-1], squares, np.inf)
+                )
+                matrix, unit = matrix / lengths / lengths[:, None], 1.0
+            trace = matrix.trace() or 1.0
+            pairs = leading_pairs(matrix / trace, count, rng, 1e-4)
+            axes = np.zeros((count, len(data.factors)))
+            axes[:, data.live] = pairs.vectors[:, :count].T
+            yield Draw(np.maximum(pairs.values[:count], 0) * trace * unit, axes)
+
+
+def draws(refit: Refit, count: int, spread: float, rng: np.random.Generator) -> Iterator[Draw]:
+    """Without end. `spread` is the least eigenvalue that matters, as a share of the largest."""
+    profile = refit.rows.profile
+    each = 8 * (profile.n_columns + 1) ** 2
+    groups = min(_MOST_GROUPS, max(_LEAST_GROUPS, _GROUP_BYTES // each))
+    plain = not (refit.gaps or profile.weighted) and spread > _RESOLVED
+    if plain and profile.n_rows >= _GROUP_ROWS * groups and memory.holds(3 * groups * each):
+        return _by_groups(refit, count, groups, rng)
+    return _by_weights(refit, count, rng)

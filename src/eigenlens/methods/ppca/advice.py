@@ -1,0 +1,75 @@
+"""The rules for the number of components, on data with gaps."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from eigenlens.data.containers import as_rows
+from eigenlens.data.derived import gathered
+from eigenlens.data.rows import Rows
+from eigenlens.methods.counting.floor import Advice, advise
+from eigenlens.methods.counting.spectrum import examined
+from eigenlens.methods.pca import fit_pca
+from eigenlens.methods.ppca import counts
+from eigenlens.methods.ppca.census import Census
+from eigenlens.methods.ppca.fitter import Fitter
+from eigenlens.methods.ppca.inference import AroundGaps, Inference
+from eigenlens.methods.settings import Keep
+
+_MOST_CELLS, _LEAST_ROWS = 2 * 10**7, 100
+# Each round costs a rough fit, and the count seldom moves after the third.
+_MOST_ROUNDS = 5
+
+
+def _few(fitter: Fitter, rng: np.random.Generator) -> Fitter:
+    """On a sample that can be held when dense, standardised so that one noise suits all columns."""
+    rows, unstored_missing = fitter.thinned().rows, fitter.census.reading.unstored_missing
+    count, weights = rows.profile.n_rows, rows.weights()
+    height = min(count, max(_LEAST_ROWS, _MOST_CELLS // rows.profile.n_columns))
+    chosen = np.sort(rng.choice(count, height, replace=False))
+    rows = as_rows(
+        gathered(rows, "Give a count.", chosen), None if weights is None else weights[chosen]
+    )
+    settings = replace(fitter.settings, scaling=replace(fitter.settings.scaling, scale=True))
+    return replace(
+        fitter,
+        rows=rows,
+        census=Census.of(rows, settings.scaling, unstored_missing),
+        settings=settings,
+    )
+
+
+def _filled(few: Fitter, count: int, rng: np.random.Generator) -> Rows:
+    """Each gap is drawn from a model. Its expectation alone would pass for more structure."""
+    rows, subspace = few.rows, few.fit(count, rough=True).subspace
+    inference = Inference.of(subspace, few.census.reading.unstored_missing)
+    means, deviations = (
+        AroundGaps.cellwise(inference, answer, rows.profile).of_rows(rows)
+        for answer in (inference.filled, inference.deviations)
+    )
+    deviations[:, few.census.variances == 0] = 0
+    means += deviations * rng.standard_normal(means.shape)
+    return as_rows(means, rows.weights())
+
+
+def advise_around_gaps(fitter: Fitter, keep: Keep) -> tuple[Advice, Rows | None]:
+    """The advice, and the filled sample that it rests on; or None where most cells are gaps.
+
+    Gaps that are filled from a model with too few components weaken the others, and add none. So
+    the count rises from 0 until the filled rows show no more than they were filled with.
+    """
+    profile, rng = fitter.rows.profile, np.random.default_rng(fitter.settings.seed)
+    if 2 * fitter.census.counts.sum() < fitter.census.weight * profile.n_columns:
+        supported = counts.supported(fitter.thinned(), keep.count)
+        return Advice(supported, "most cells are gaps, and the others support no more"), None
+    few, count = _few(fitter, rng), 0
+    for _ in range(_MOST_ROUNDS):
+        filled = _filled(few, count, rng)
+        spectrum = fit_pca(filled, Keep(examined(filled.profile)), fitter.settings).spectrum
+        advice = advise(spectrum, keep.rule or "auto")
+        if min(advice.count, counts.MOST_SUPPORTED) <= count:
+            break
+        count = min(advice.count, counts.MOST_SUPPORTED)
+    return advice, filled

@@ -1,0 +1,138 @@
+"""`monitor` against simulation, the Tennessee Eastman runs and planted slips."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import eigenlens as el
+from benchmarks.analysis import false_alarms, tennessee
+from tests.modelfile.test_model_file import rewrite
+from tests.oracle import normal
+from tests.ppca.oracle import with_gaps
+
+MIXING = np.random.default_rng(1).normal(size=(2, 8))
+DATA, NEW = np.split(normal(1000, [3, 2]) @ MIXING + normal(1000, [0.4] * 8, seed=2) + 20, [600])
+
+
+def watching(data=DATA, model=None):
+    return el.monitor((model or el.PCA(2, scale=True)).fit(data), data)
+
+
+@pytest.mark.parametrize(
+    ("rows", "alpha", "trials"), [(300, 0.01, 60), (300, 0.05, 30), (5000, 0.001, 30)]
+)
+def test_false_alarms_on_gaussian_data_match_alpha(rows, alpha, trials):
+    rates = false_alarms(rows, [30, 20, 10, *np.linspace(2, 1, 9)], 3, trials, alpha)
+    assert_allclose(rates, alpha, rtol=0.25)
+
+
+def test_tennessee_eastman(shared):
+    watch = el.monitor(el.PCA(11, scale=True).fit(tennessee("d00")), tennessee("d00"))
+    normal_run = watch.check(tennessee("d00_te"))
+    assert np.mean(normal_run.t2 > watch.t2_limit) < 0.04
+    assert np.mean(normal_run.spe > watch.spe_limit) < 0.04
+    for fault in (1, 2, 4, 6, 7):
+        assert watch.check(tennessee(f"d0{fault}_te")).flagged[160:].mean() >= 0.95
+    # Fault 4 warms the reactor's cooling water, and the plant answers with this valve.
+    assert watch.check(tennessee("d04_te")).causes[0, "column"] == "XMV10"
+
+
+def test_the_statistics_are_the_textbooks_and_checking_changes_nothing():
+    model = el.PCA(2, scale=True, whiten=True).fit(DATA)
+    watch, far = el.monitor(model, DATA), NEW + 50 * np.eye(8)[3]
+    white, left = model.transform(far), far - model.inverse_transform(model.transform(far))
+    before, first = repr(watch), watch.check(far)
+    assert_allclose(first.t2, (white**2).sum(axis=1))
+    assert_allclose(first.spe, ((left / model.scale_) ** 2).sum(axis=1))
+    model.fit(far)
+    watch.model.components_ *= 2
+    assert_array_equal(watch.check(far).spe, first.spe)
+    assert repr(watch) == before
+
+
+def test_a_contribution_is_what_mending_that_cell_would_gain():
+    watch, row = watching(), NEW[0] + [0, 5, 0, 0, 0, 2, 0, 0]
+    gains = []
+    for step in np.eye(8):
+        found = watch.check([row - step, row, row + step])
+        low, middle, high = found.t2 / found.t2_limit + found.spe / found.spe_limit
+        gains.append((high - low) ** 2 / 8 / (high + low - 2 * middle))
+    assert_allclose(watch.check([row]).contributions[0], 100 * np.divide(gains, np.sum(gains)))
+
+
+@pytest.mark.parametrize("factor", [10, 0.1])
+@pytest.mark.parametrize("count", [1, 3, 13])
+def test_a_decimal_slip_is_flagged_and_its_column_named(shared, factor, count):
+    wine = pd.read_csv(shared / "data/wine.csv").drop(columns="cultivar").astype(float)
+    for column in ("alcohol", "ash", "magnesium"):
+        slipped = wine.copy()
+        slipped.loc[40, column] *= factor
+        for known in (wine, slipped):
+            watch = watching(known, el.PCA(count, scale=True))
+            found = watch.training if known is slipped else watch.check(slipped)
+            assert found.causes.to_frame().loc[40, "column"] == column
+            assert found.contributions.to_frame().loc[40].idxmax() == column
+
+
+def test_many_outliers_do_not_hide_each_other():
+    data, rows = np.vstack([DATA, NEW]), np.arange(0, 1000, 20)
+    data[rows, rows // 20 % 8] += 5
+    assert watching(data, el.PCA(2)).training.flagged[rows].all()
+
+
+def test_every_container(contain):
+    model, data = el.PCA(2, scale=True).fit(DATA), contain(DATA)
+    ours, plain = el.monitor(model, data), el.monitor(model, DATA)
+    assert_allclose(ours.spe_limit, plain.spe_limit)
+    assert_allclose(ours.training.contributions, plain.training.contributions, atol=1e-7)
+    assert_array_equal(ours.training.flagged, plain.training.flagged)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_rows_on_an_exact_plane_pass_and_one_off_it_does_not(dtype):
+    known, new = np.split((normal(600, [3, 2]) @ MIXING + 20).astype(dtype), 2)
+    watch = watching(known, el.PCA())
+    assert not (watch.check(new).spe > watch.spe_limit).any()
+    assert watch.check(new[:1] + np.eye(8, dtype=dtype)[5] / 50).causes[0, "column"] == "x5"
+
+
+@pytest.mark.parametrize("model", [el.ProbabilisticPCA(2), el.PCA(2), el.HebbianPCA(2)], ids=repr)
+def test_rows_with_gaps(model):
+    watch = watching(
+        with_gaps(DATA, 0.1) if isinstance(model, el.ProbabilisticPCA) else DATA, model
+    )
+    new = with_gaps(NEW, 0.1)
+    new[0], new[1, :3] = np.nan, [np.nan, 20, 200]
+    found = watch.check(new)
+    assert (found.t2[0], found.spe[0], found.causes[0, "column"]) == (0, 0, "x2")
+    assert found.contributions[1, 0] == 0
+    assert found.flagged.mean() < 0.05
+
+
+def test_limits_are_saved_and_the_training_rows_are_not(tmp_path):
+    watch, path = watching(), tmp_path / "monitor.npz"
+    el.save(watch, path)
+    for loaded in (el.load(path), pickle.loads(pickle.dumps(watch))):
+        assert (repr(loaded), loaded.training) == (repr(watch), None)
+        assert_array_equal(loaded.check(NEW).spe, watch.check(NEW).spe)
+        assert_array_equal(loaded.transform(NEW), watch.model.transform(NEW))
+    rewrite(path, {"model.json": {"limits": {"alpha": 0.01, "t2": -1.0, "spe": 1.0}}})
+    with pytest.raises(el.InputError, match="limits are unfit"):
+        el.load(path)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: el.monitor(el.PCA(2).fit(DATA), DATA, 5), "alpha must be"),
+        (lambda: watching(DATA[:6]), "at least 10 rows"),
+        (lambda: watching(np.ones((20, 3))), "no component with any variance"),
+        (lambda: watching().check(NEW * [np.inf, *[1] * 7]), "Column 0 holds infinity"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(el.InputError, match=message):
+        call()
