@@ -121,7 +121,7 @@ def test_large_data_is_examined_only_so_far(monkeypatch):
     assert {choice.rules[rule] for rule in ("minka", "gavish-donoho", "cross-validation")} == {6}
     assert "> 52" in str(choice)
     many = rng.normal(size=(900, 80)) @ rng.normal(size=(80, 300)) + rng.normal(size=(900, 300))
-    assert "more may" in el.PCA("auto").fit(many).certificate_.reason
+    assert "at least that many" in el.PCA("auto").fit(many).certificate_.reason
 
 
 @pytest.mark.parametrize("share", [0.05, 0.6])
@@ -131,3 +131,21 @@ def test_gaps(share):
     assert choice.k == el.ProbabilisticPCA("auto").fit(data).n_components_ == 3
     assert bool(choice.rules) == (share < 0.5)
     assert el.choose_k(with_gaps(normal(600, [1] * 24), 0.3)).k == 0
+
+
+def test_repeating_wide_rows_does_not_pass_for_a_low_rank():
+    wide = planted(40, 300, [900, 600, 400]) + normal(40, [1] * 300, seed=1)
+    assert el.choose_k(np.vstack([wide, wide])).k == 3
+    assert el.PCA("auto").fit(wide, sample_weight=np.full(40, 20)).n_components_ == 3
+
+
+def test_a_long_floor_needs_only_a_small_step():
+    data = planted(5000, 50, np.geomspace(300, 1, 20)) + normal(5000, [1] * 50, seed=1)
+    assert el.choose_k(data).k == 20
+
+
+def test_gaps_in_a_file_are_counted_within_its_budget(tmp_path):
+    data = np.tile(DATA, (200, 1)) + normal(120_000, [1] * 24)
+    data[5, 5] = np.nan
+    np.save(tmp_path / "data.npy", data)
+    assert el.choose_k(el.read(tmp_path / "data.npy", memory="20MB")).k >= 4

@@ -125,7 +125,8 @@ def test_gaps_give_nearly_the_complete_tables(sparse):
     found = el.describe(model, data, supplementary_categories=GROUPS)
     whole = el.describe(el.PCA(3).fit(DATA), DATA, supplementary_categories=GROUPS)
     assert_allclose(found.scores, model.transform(data), atol=1e-9)
-    assert_allclose(found.correlations, whole.correlations, atol=0.03)
+    pairwise = pd.DataFrame(np.hstack([gappy, found.scores])).corr()
+    assert_allclose(found.correlations, pairwise.iloc[:5, 5:], atol=1e-10)
     assert_allclose(
         found.supplementary_categories.eta2, whole.supplementary_categories.eta2, atol=0.03
     )
@@ -249,3 +250,30 @@ def test_fifty_principal_axes_rebuild_faces_better_than_random_bases(shared):
         chosen = faces[rng.choice(400, 50, replace=False)] - model.mean_
         basis = chosen if trial % 2 else rng.standard_normal(chosen.shape)
         assert el.project(faces, basis, model.mean_).residuals.sum() > 1.2 * best
+
+
+def test_one_gap_changes_the_correlations_little():
+    model, gappy = el.PCA(2, scale=True).fit(DATA), DATA.copy()
+    gappy[0, 0] = np.nan
+    assert_allclose(*(el.describe(model, data).correlations for data in (gappy, DATA)), atol=0.005)
+
+
+def test_pandas_objects_are_matched_by_their_labels():
+    frame = pd.DataFrame(DATA, np.arange(300) + 1, list("vwxyz"))
+    model, shuffled = el.PCA(2).fit(frame), frame["v"].sort_values()
+    found = el.describe(model, frame, supplementary_variables=shuffled)
+    assert_allclose(found.supplementary_variables.correlations["v"], found.correlations["v"])
+    assert_array_equal(found.scores[1, ["PC2", "PC1"]], found.scores.values[0, ::-1])
+    with pytest.raises(el.InputError, match="does not match"):
+        el.describe(model, frame, supplementary_variables=shuffled.reset_index(drop=True))
+    ordered, turned = (
+        el.project(frame, frame[:2], mean) for mean in (frame.mean(), frame.mean()[::-1])
+    )
+    assert_array_equal(ordered.residuals, turned.residuals)
+
+
+def test_promax_says_when_its_components_collapse():
+    with pytest.warns(el.AccuracyWarning, match="scale=True"):
+        el.rotate(el.PCA(2).fit(DATA * [100, 1, 1, 1, 1]), "promax")
+    with pytest.raises(el.InputError, match="scale=True"):
+        el.rotate(el.PCA(2).fit(DATA * [1e8, 1, 1, 1, 1]), "promax")

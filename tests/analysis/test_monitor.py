@@ -37,7 +37,7 @@ def test_tennessee_eastman(shared):
     for fault in (1, 2, 4, 6, 7):
         assert watch.check(tennessee(f"d0{fault}_te")).flagged[160:].mean() >= 0.95
     # Fault 4 warms the reactor's cooling water, and the plant answers with this valve.
-    assert watch.check(tennessee("d04_te")).causes[0, "column"] == "XMV10"
+    assert watch.check(tennessee("d04_te")).causes["column"][0] == "XMV10"
 
 
 def test_the_statistics_are_the_textbooks_and_checking_changes_nothing():
@@ -96,7 +96,7 @@ def test_rows_on_an_exact_plane_pass_and_one_off_it_does_not(dtype):
     known, new = np.split((normal(600, [3, 2]) @ MIXING + 20).astype(dtype), 2)
     watch = watching(known, el.PCA())
     assert not (watch.check(new).spe > watch.spe_limit).any()
-    assert watch.check(new[:1] + np.eye(8, dtype=dtype)[5] / 50).causes[0, "column"] == "x5"
+    assert watch.check(new[:1] + np.eye(8, dtype=dtype)[5] / 50).causes["column"][0] == "x5"
 
 
 @pytest.mark.parametrize("model", [el.ProbabilisticPCA(2), el.PCA(2), el.HebbianPCA(2)], ids=repr)
@@ -107,7 +107,7 @@ def test_rows_with_gaps(model):
     new = with_gaps(NEW, 0.1)
     new[0], new[1, :3] = np.nan, [np.nan, 20, 200]
     found = watch.check(new)
-    assert (found.t2[0], found.spe[0], found.causes[0, "column"]) == (0, 0, "x2")
+    assert (found.t2[0], found.gaps[0], found.causes["column"][0]) == (0, 8, "x2")
     assert found.contributions[1, 0] == 0
     assert found.flagged.mean() < 0.05
 
@@ -136,3 +136,61 @@ def test_limits_are_saved_and_the_training_rows_are_not(tmp_path):
 def test_refusals(call, message):
     with pytest.raises(el.InputError, match=message):
         call()
+
+
+def test_the_expected_value_is_near_the_true_one():
+    slipped = NEW[:1].copy()
+    slipped[0, 4] *= 10
+    causes = watching().check(slipped).causes
+    assert (causes[0, "column"], causes[0, "value"]) == ("x4", slipped[0, 4])
+    assert_allclose(causes[0, "expected"], NEW[0, 4], atol=1.2)
+
+
+def test_a_large_float32_column_does_not_blunt_the_alarm():
+    data = np.column_stack([DATA, 1.7e9 + 3600 * np.arange(600), np.full(600, 1e7)])
+    single, double = (watching(data.astype(dtype), el.PCA(3)) for dtype in ("f4", "f8"))
+    assert_allclose(single.spe_limit, double.spe_limit, rtol=0.01)
+
+
+@pytest.mark.parametrize(("steady", "changed"), [(1, 0), (0.002, 0.02), (0, 1e-9)])
+def test_any_change_in_a_column_that_never_varied_is_flagged(steady, changed):
+    watch = watching(np.column_stack([DATA, np.full(600, steady)]))
+    new = np.column_stack([NEW, np.where(np.arange(400) < 9, changed, steady)])
+    found = watch.check(new)
+    assert set(found.causes["column"][:9]) == {"x8"}
+    assert found.causes[0, "expected"] == pytest.approx(steady)
+    assert found.flagged[9:].mean() < 0.05
+
+
+def test_limits_from_rows_with_gaps_suit_complete_rows():
+    known, new = np.split(normal(9000, [3, 2]) @ MIXING + normal(9000, [0.4] * 8, seed=2), [3000])
+    found = watching(with_gaps(known, 0.3), el.ProbabilisticPCA(2)).check(new)
+    assert 0.005 < np.mean(found.spe > found.spe_limit) < 0.02
+
+
+def test_scores_with_heavy_tails_get_a_limit_of_their_own():
+    rng = np.random.default_rng(0)
+    known, new = np.split(rng.standard_t(3, (20_000, 2)) @ MIXING + normal(20_000, [0.4] * 8), 2)
+    found = watching(known * rng.laplace(size=(10_000, 1))).check(
+        new * rng.laplace(size=(10_000, 1))
+    )
+    assert 0.005 < np.mean(found.t2 > found.t2_limit) < 0.015
+
+
+@pytest.mark.parametrize(
+    "index", [np.arange(600)[::-1], pd.MultiIndex.from_product([list("ab"), range(300)])]
+)
+def test_rows_and_numbered_columns_keep_their_labels(index):
+    frame = pd.DataFrame(DATA, index, range(2000, 2008), copy=True)
+    frame.iloc[7, 3] *= 10
+    found = watching(frame).check(frame.iloc[:, ::-1])
+    assert found.causes.to_frame().index[0] == frame.index[7]
+    assert found.causes[frame.index[7], "column"] == "2003"
+    assert found.contributions[frame.index[7], "2003"] == found.contributions[7].max()
+    assert found.table.to_frame()["flagged"].sum() == len(found.causes) < 30
+
+
+def test_other_data_than_the_training_rows_is_refused():
+    for other in (NEW, DATA + 30):
+        with pytest.raises(el.InputError, match="Pass the training data"):
+            el.monitor(el.PCA(2).fit(DATA), other)

@@ -210,7 +210,7 @@ def test_impute_refuses_to_replace_its_input_or_to_fill_around_infinity(run):
 def test_by_default_no_more_components_than_the_cells_support(run):
     full = drawn(30, 100, 3, noise=1.5)[0]
     np.save("data.npy", with_gaps(full, 0.1))
-    assert re.search("recommended number is 3, .*\n3 components hold", run("fit data.npy"))
+    assert re.search("number of components: 3, .*\n3 components hold", run("fit data.npy"))
     assert run("fit data.npy -k 0.95 --json")["n_components"] > 10
     assert run("impute data.npy -o out.npy --json")["n_components"] == 3
 

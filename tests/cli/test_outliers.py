@@ -28,7 +28,7 @@ def test_the_default_count_is_the_recommended_one_and_at_least_two(run, tables):
     np.save("noise.npy", normal(300, [1] * 8))
     for method in ("pca", "incremental", "ppca"):
         text = run(f"fit noise.npy --method {method} --model m.npz")
-        assert "recommended number is 0, since there is no structure" in text
+        assert "number of components: 0, since there is no structure" in text
         assert el.load("m.npz").n_components_ == 2
     assert run("fit known.csv -k Elbow --json")["n_components"] == 2
     assert "does not apply to a kernel" in run("fit known.csv -k auto --method kernel", status=1)
@@ -43,7 +43,17 @@ def test_new_rows_are_checked_against_saved_limits(run, tables):
     worst = record["flagged"][0]
     assert (worst["index"], worst["place"], worst["column"]) == (5, "row 7 (name: r5)", "=h")
     rows = pd.read_csv("all.csv")
-    assert list(rows) == ["name", "T2", "SPE", "flagged", "column", "percent"]
+    assert list(rows) == [
+        "name",
+        "T2",
+        "SPE",
+        "flagged",
+        "gaps",
+        "column",
+        "percent",
+        "value",
+        "expected",
+    ]
     assert_allclose(rows["SPE"], el.load("m.npz").check(el.read("new.csv")).spe)
     assert rows["flagged"].sum() == rows["column"].count() == record["n_flagged"]
     assert rows["column"][5] == "'=h"
@@ -58,8 +68,8 @@ def test_a_table_is_checked_against_itself(run, tables, flags):
     frame.to_csv("gappy.csv", index=False)
     for name in ("new.csv", "gappy.csv"):
         lines = run(f"outliers {name} -o all.parquet {flags}").splitlines()
-        first = lines[lines.index("Flagged rows, worst first") + 2].split()
-        assert (first[:4], first[-2]) == (["row", "7", "(name:", "r5)"], "=h")
+        first = lines[[line[:12] for line in lines].index("Flagged rows") + 2].split()
+        assert (first[:4], first[-4]) == (["row", "7", "(name:", "r5)"], "=h")
 
 
 @pytest.mark.parametrize(
@@ -79,3 +89,18 @@ def test_a_table_is_checked_against_itself(run, tables, flags):
 def test_refusals(run, tables, words, message):
     run("fit known.csv --method incremental --model plain.npz")
     assert message in run(words, status=1)
+
+
+def test_a_gross_error_does_not_hide_lesser_ones_and_gaps_are_told(run, tables):
+    frame = pd.read_csv("known.csv")
+    frame.loc[[3, 4, 5], "b"] *= [1000, 10, 0.1]
+    frame.loc[9, ["a", "c"]] = np.nan
+    frame.to_csv("slips.csv", index=False)
+    record = run("outliers slips.csv --json")
+    assert [(row["index"], row["column"]) for row in record["flagged"][:3]] == [
+        (3, "b"),
+        (4, "b"),
+        (5, "b"),
+    ]
+    assert "not checked: 2 cells in 1 row." in run("outliers slips.csv")
+    assert "It is no model" in run("outliers known.csv slips.csv", status=1)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.analysis.subject import Labels
+from eigenlens.analysis.subject import Labels, rows_of, seed_of
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.blas import serial_blas
-from eigenlens.data.containers import as_rows, budget_of, with_nan
+from eigenlens.data.containers import budget_of
 from eigenlens.data.observed import has_gaps
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Scaling
@@ -52,7 +52,7 @@ class Choice(Answer):
     table: Table
 
     def _parts(self) -> list[str | Table]:
-        return [f"Keep {self.k:,}, since {self.reason}.", *[self.table] * bool(self.rules)]
+        return [str(Advice(self.k, self.reason)), *[self.table] * bool(self.rules)]
 
 
 def _of_complete(rows: Rows, settings: Settings) -> tuple[Advice, dict[str, int | None], int]:
@@ -111,11 +111,13 @@ def choose_k(
     >>> choose_k(noise).k, choose_k(noise + rng.normal(size=(500, 3)) @ rng.normal(size=(3, 20))).k
     (0, 3)
     """
+    if not isinstance(scale, bool | np.bool_):
+        raise InputError("choose_k takes the data alone, with no model, and scale=True or False.")
     if unstored not in ("zero", "missing"):
         raise InputError(f"unstored must be 'zero' or 'missing', not {unstored!r}.")
-    settings = Settings(Scaling(scale=bool(scale), ddof=0), seed=random_state or 0)
+    settings = Settings(Scaling(scale=bool(scale), ddof=0), seed=seed_of(random_state))
     with budget_of(X), serial_blas(), np.errstate(all="ignore"):
-        rows = as_rows(with_nan(X), sample_weight)
+        rows = rows_of(X, sample_weight)
         if rows.profile.n_rows < 2:
             raise InputError("The data has 1 sample, and a variance takes at least two.")
         complete, advice = rows if not has_gaps(rows, unstored == "missing") else None, None

@@ -15,7 +15,9 @@ from eigenlens.analysis import supplementary
 from eigenlens.analysis.subject import Labels, Subject, ratio, variance_table
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import DOUBLE, Array, column_squares
+from eigenlens.data.block import Block
 from eigenlens.data.containers import budget_of
+from eigenlens.data.faults import raise_for_nonfinite, without_gaps
 from eigenlens.data.moments import moments_of
 from eigenlens.data.operators import Covariance
 from eigenlens.data.rows import Rows
@@ -33,8 +35,8 @@ class RowTables(Answer):
     @cached_property
     def _placed(self) -> tuple[Array, Array]:
         placed = np.asarray(self._subject.placement(self._rows).of_rows(self._rows))
-        scores, null = placed[:, :-1], self._subject.model.shape[0] + 1 - placed.shape[1]
-        squares = column_squares(scores.T) + placed[:, -1]
+        scores, null = placed[:, :-2], self._subject.model.shape[0] + 2 - placed.shape[1]
+        squares = column_squares(scores.T) + placed[:, -2]
         return np.pad(scores, [(0, 0), (0, null)]) if null else scores, squares
 
     def _table(self, values: Array, title: str) -> Table:
@@ -124,13 +126,37 @@ class Description(Answer):
         return [self.variance, self.correlations, self.contributions]
 
 
+def _around_gaps(subject: Subject, rows: Rows) -> Array:
+    """Each variable's correlations with the expected scores, over the rows that have it."""
+    inference = subject.placement(rows).inference
+    reading, latent = inference.reading, inference.latent
+
+    def sums(block: Block) -> Array:
+        total = np.zeros((6, rows.profile.n_columns, len(inference.subspace.axes)))
+        for tile, weights in reading.tiles(block, latent.height):
+            scores, ones = inference.scores(None, tile, latent.of(tile)).T, weights[None]
+            total[0] += tile.by_variable(ones, mask=True)
+            total[1] += tile.by_variable(ones)
+            total[2] += tile.squared().by_variable(ones)
+            total[3] += tile.by_variable(scores * weights, mask=True)
+            total[4] += tile.by_variable(scores**2 * weights, mask=True)
+            total[5] += tile.by_variable(scores * weights)
+        return total
+
+    with np.errstate(all="ignore"):
+        n, x, xx, s, ss, xs = totals = rows.sum(sums)
+    if not np.isfinite(totals).all():
+        raise_for_nonfinite(without_gaps(rows))
+    spreads = n * xx - x * x
+    lengths = np.sqrt(spreads * (spreads > 1e-12 * n * xx) * (n * ss - s * s).clip(0))
+    found = np.clip(ratio(n * xs - x * s, lengths), -1, 1)
+    return np.pad(found, [(0, 0), (0, subject.model.shape[0] - found.shape[1])])
+
+
 def _correlations(subject: Subject, rows: Rows) -> Array:
-    """Measured on complete rows. Gaps would bias that, so there they are the model's own."""
     subspace = subject.model.gaussian
     if subject.has_gaps(rows):
-        noise = subspace.noise_variance
-        variances = (subspace.variances - noise).clip(0) @ subspace.axes**2 + noise
-        return np.clip(ratio(subject.loadings, np.sqrt(variances)[:, None]), -1, 1)
+        return _around_gaps(subject, rows)
     data = Standardized.of(rows, moments_of(rows), Scaling(ddof=0))
     matrix = subspace.axes.T.astype(DOUBLE) * (subspace.variances > 0)
     if not (data.total and matrix.size):
@@ -165,7 +191,8 @@ def describe(
     supplementary_variables, supplementary_categories : optional
         Numbers to correlate with the scores, and groups to place by their means, with a value for
         each row of X: the names of other columns of X, a dataframe, a mapping, a series or an
-        array. A row with no value is left out for that column.
+        array. pandas objects are matched by their index. A row with no value is left out for
+        that column.
 
     Returns
     -------
@@ -184,7 +211,7 @@ def describe(
     Chinstrap  -0.377   1.000
     Gentoo      1.987  -0.387
     """
-    subject = Subject.of(model, "describe")
+    subject = Subject.of(model, "describe", X)
     with budget_of(X):
         rows = subject.rows(X, sample_weight)
         labels = Labels.of(X, rows.profile.n_rows)
@@ -202,7 +229,12 @@ def describe(
                 supplementary_categories, X, own.scores, rows, reading
             )
     return Description(
-        variance_table(*subject.model.variances(), subject.model.score_names(), library),
+        variance_table(
+            subject.model.gaussian.variances,
+            subject.model.gaussian.shares,
+            subject.model.score_names(),
+            library,
+        ),
         subject.by_variable(axes, "Axes", library),
         subject.by_variable(subject.loadings, "Loadings", library),
         subject.by_variable(correlations, "Correlations", library),

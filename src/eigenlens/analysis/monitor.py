@@ -12,10 +12,14 @@ import numpy as np
 from eigenlens.analysis.subject import Labels, Subject
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import DOUBLE, Array
+from eigenlens.blas import serial_blas
 from eigenlens.data.containers import budget_of
 from eigenlens.data.rows import Rows
 from eigenlens.methods.model import Limits, Model
-from eigenlens.methods.monitoring import Statistics, fix_limits
+from eigenlens.methods.monitoring.limits import Calibration
+from eigenlens.methods.monitoring.statistics import COLUMN, GAPS, SPE, T2, Statistics
+
+CAUSES = "T2", "SPE", "column", "percent", "value", "expected"
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,9 +34,14 @@ class Check(Answer):
         Its squared distance from them, in the scaled units.
     t2_limit, spe_limit : float
     flagged : ndarray of bool
-        Whether either limit is passed.
+        Whether either limit is exceeded.
+    gaps : ndarray of int
+        How many of the row's cells are missing, and so went unchecked.
+    table : Table
+        Those four for every row.
     causes : Table
-        The flagged rows, worst first, each with its leading column.
+        The flagged rows, worst first. Each has its leading ``column``, with its ``percent`` of the
+        contributions, its ``value``, and the value ``expected`` from the rest of the row.
     contributions : Table of shape (n_samples, n_features)
         Each column's part in each row's statistics, in percent. It is computed when first read,
         so leave X unchanged until then.
@@ -43,7 +52,8 @@ class Check(Answer):
     t2_limit: float
     spe_limit: float
     flagged: Array
-    _leading: Array
+    gaps: Array
+    _found: Array
     _subject: Subject
     _statistics: Statistics
     _rows: Rows
@@ -51,13 +61,18 @@ class Check(Answer):
 
     @classmethod
     def of(cls, subject: Subject, rows: Rows, limits: Limits, data: Any) -> Check:
-        statistics = Statistics(subject.placement(rows), limits)
-        found = np.asarray(statistics.of_rows(rows))
-        t2, spe, labels = found[:, 0], found[:, 1], Labels.of(data, len(found))
-        flagged = limits.passed_by(t2, spe)
-        return cls(
-            t2, spe, limits.t2, limits.spe, flagged, found[:, 2:], subject, statistics, rows, labels
+        statistics = Statistics.of(subject.model, rows.profile, subject.unstored_missing, limits)
+        found, limits = np.asarray(statistics.of_rows(rows)), statistics.limits
+        t2, spe, labels = found[:, T2], found[:, SPE], Labels.of(data, len(found))
+        public = (
+            t2,
+            spe,
+            limits.t2,
+            limits.spe,
+            limits.exceeded_by(t2, spe),
+            found[:, GAPS].astype(int),
         )
+        return cls(*public, found, subject, statistics, rows, labels)
 
     @cached_property
     def contributions(self) -> Table:
@@ -66,43 +81,54 @@ class Check(Answer):
             shares = self._rows.stack(self._statistics.fill_shares, len(names), DOUBLE)
         return self._labels.by_row(shares, names, "Contributions (%)")
 
+    @property
+    def table(self) -> Table:
+        values = np.array([self.t2, self.spe, self.flagged, self.gaps], object).T
+        return self._labels.by_row(values, ("T2", "SPE", "flagged", "gaps"), "All rows")
+
+    def _excess(self) -> Array:
+        """Each row's larger statistic, in units of its limit."""
+        return np.asarray(np.maximum(self.t2 / self.t2_limit, self.spe / (self.spe_limit or 1)))
+
     def _worst(self) -> Array:
-        """The flagged rows, by how far they are past their limits."""
         flagged = np.flatnonzero(self.flagged)
-        index = self.t2[flagged] / self.t2_limit + self.spe[flagged] / (self.spe_limit or 1)
-        return flagged[np.argsort(-index, kind="stable")]
+        return flagged[np.argsort(-self._excess()[flagged], kind="stable")]
 
     def _causes(self, chosen: Array) -> Table:
-        names, (columns, shares) = (
-            np.array(self._subject.variables, object),
-            self._leading[chosen].T,
-        )
-        values = np.column_stack(
-            [self.t2[chosen], self.spe[chosen], names[columns.astype(int)], shares]
-        )
-        labels = replace(self._labels, rows=[self._labels.rows[at] for at in chosen.tolist()])
-        return labels.by_row(
-            values, ("T2", "SPE", "column", "percent"), "Flagged rows, worst first"
-        )
+        found = self._found[chosen]
+        values = np.delete(found, GAPS, axis=1).astype(object)
+        values[:, 2] = np.array(self._subject.variables, object)[found[:, COLUMN].astype(int)]
+        return self._labels.chosen(chosen).by_row(values, CAUSES, "Flagged rows, worst first")
 
     @cached_property
     def causes(self) -> Table:
         return self._causes(self._worst())
 
-    def _verdict(self) -> str:
+    def _verdict(self) -> list[str]:
         count, alpha = len(self.t2), self._statistics.limits.alpha
-        passed = f"{np.sum(self.t2 > self.t2_limit):,} by T² (limit {self.t2_limit:.4g})"
+        over = f"{np.sum(self.t2 > self.t2_limit):,} by T² (limit {self.t2_limit:.4g})"
         if self.spe_limit:
-            passed += (
+            over += (
                 f" and {np.sum(self.spe > self.spe_limit):,} by SPE (limit {self.spe_limit:.4g})"
             )
-        return (
-            f"Flagged: {self.flagged.sum():,} of {count:,} row{'s' * (count != 1)}, {passed}. "
-            f"Ordinary rows pass each limit {100 * alpha:g}% of the time."
-        )
+        lines = [
+            f"Flagged: {self.flagged.sum():,} of {count:,} row{'s' * (count != 1)}, {over}.",
+            f"Each limit is set so that about {100 * alpha:g}% of ordinary rows exceed it.",
+        ]
+        if cells := int(self.gaps.sum()):
+            gappy, empty = (
+                np.count_nonzero(self.gaps),
+                np.sum(self.gaps == self._rows.profile.n_columns),
+            )
+            whole = f", of which {empty:,} with no value at all" * bool(empty)
+            rows = f"{gappy:,} row{'s' * bool(gappy > 1)}{whole}"
+            lines.append(
+                f"Missing, and so not checked: {cells:,} cell{'s' * (cells > 1)} in {rows}."
+            )
+        return lines
 
     def _parts(self) -> list[str | Table]:
-        return [self._verdict(), *[self.causes] * bool(self.flagged.any())]
+        return ["\n".join(self._verdict()), *[self.causes] * bool(self.flagged.any())]
 
 
 @dataclass(frozen=True, repr=False)
@@ -124,9 +150,9 @@ class Monitor:
     training: Check | None = None
 
     @classmethod
-    def of(cls, estimator: Any, limits: Limits) -> Monitor:
+    def of(cls, estimator: Any, limits: Limits, data: Any = None) -> Monitor:
         """The monitor keeps a model of its own, which nothing done to `model` can change."""
-        return cls(estimator, limits, copy.deepcopy(Subject.of(estimator, "monitor")))
+        return cls(estimator, limits, copy.deepcopy(Subject.of(estimator, "monitor", data)))
 
     @property
     def alpha(self) -> float:
@@ -180,7 +206,7 @@ def monitor(model: Any, X: Any, alpha: float = 0.01) -> Monitor:
     X : array-like, sparse matrix, dataframe or Source of shape (n_samples, n_features)
         The training data, in its order of time if it has one.
     alpha : float, default=0.01
-        The share of ordinary rows that pass each limit.
+        The share of ordinary rows that exceed each limit.
 
     Returns
     -------
@@ -194,12 +220,10 @@ def monitor(model: Any, X: Any, alpha: float = 0.01) -> Monitor:
     >>> watch.check([[39.1, 18.7, 181, 3750], [39.1, 1.87, 181, 3750]]).causes["column"]
     array(['bill_depth_mm'], dtype=object)
     """
-    subject = Subject.of(model, "monitor")
-    with budget_of(X):
-        rows = subject.rows(X)
-        own, new = (
-            fix_limits(subject.model, rows, alpha, subject.unstored_missing, held_out)
-            for held_out in (False, True)
-        )
-        found = Monitor.of(copy.deepcopy(model.model if isinstance(model, Monitor) else model), new)
-        return replace(found, training=Check.of(found._subject, rows, own, X))
+    subject = Subject.of(model, "monitor", X)
+    with budget_of(X), serial_blas():
+        rows = subject.training_rows(X)
+        calibration = Calibration(subject.model, rows, alpha, subject.unstored_missing)
+        estimator = copy.deepcopy(model.model if isinstance(model, Monitor) else model)
+        found = Monitor.of(estimator, calibration.new(), X)
+        return replace(found, training=Check.of(found._subject, rows, calibration.own(), X))

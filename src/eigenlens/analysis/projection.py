@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from eigenlens import memory
-from eigenlens.analysis.subject import Labels
+from eigenlens.analysis.subject import Labels, rows_of
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import DOUBLE, EPS, Array, column_squares
 from eigenlens.data.affine import Affine, Residuals
@@ -63,6 +63,8 @@ class Projection(Answer):
 def _vectors(basis: Any, rows: Rows) -> tuple[Array, float]:
     """As float64 rows, with the rounding that they came with."""
     width = rows.profile.n_columns
+    if hasattr(type(basis), "_model"):
+        raise InputError("basis must be the vectors: pass the model's components_, and its mean_.")
     with blaming("basis"):
         given = as_rows(
             on_host(np.reshape(basis, (1, -1)) if np.ndim(basis) == 1 else basis),
@@ -119,8 +121,10 @@ def project(X: Any, basis: Any, mean: Any = None) -> Projection:
     (array([[2., 1.]]), array([[3., 1., 0.]]), array([25.]))
     """
     with budget_of(X):
-        rows = as_rows(on_host(X))
+        rows = rows_of(X)
         profile, (span, solver) = rows.profile, _factored(*_vectors(basis, rows))
+        if hasattr(mean, "reindex") and hasattr(X, "columns"):  # A pandas series goes by name.
+            mean = mean.reindex(list(X.columns)) if set(X.columns) & set(mean.index) else mean
         centre = np.zeros(profile.n_columns) if mean is None else np.asarray(mean, DOUBLE)
         if centre.shape != (profile.n_columns,) or not np.isfinite(centre).all():
             raise InputError(

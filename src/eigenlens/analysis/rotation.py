@@ -11,10 +11,16 @@ import numpy as np
 from eigenlens.analysis.subject import Labels, Subject, variance_table
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import Array, column_squares
+from eigenlens.blas import serial_blas
 from eigenlens.data.containers import budget_of
 from eigenlens.errors import AccuracyWarning, InputError
 from eigenlens.linalg import rotations
 from eigenlens.linalg.orthogonal import signs_of
+
+_COLLAPSE = (
+    "Promax has turned some components almost into one another, so their variances mean nothing. "
+    "Fit with scale=True or with fewer components, or use varimax."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,7 +49,7 @@ class Rotation(Answer):
         with budget_of(X):
             rows = self._subject.rows(X)
             placement = self._subject.placement(rows)
-            white = np.asarray(placement.of_rows(rows))[:, :-1] / np.sqrt(
+            white = np.asarray(placement.of_rows(rows))[:, :-2] / np.sqrt(
                 placement.subspace.variances
             )
         values = white @ np.linalg.inv(self.rotation.values).T
@@ -93,19 +99,25 @@ def rotate(
     array([-0.15,  0.95])
     """
     subject = Subject.of(model, "rotate")
-    if method not in ("varimax", "promax"):
-        raise InputError(f"The method must be 'varimax' or 'promax', not {method!r}.")
+    if not isinstance(method, str) or method not in ("varimax", "promax"):
+        raise InputError(f"The method must be 'varimax' or 'promax', not {method!r:.40}.")
     if not 1 < power <= 20:
         raise InputError(f"power must be above 1 and at most 20, not {power!r}.")
     subspace = subject.model.gaussian
     loadings = subject.loadings[:, subspace.variances > 0]
     if not loadings.size:
         raise InputError("The model has no component with any variance, so none can be rotated.")
-    rotation = _varimax(loadings, normalize)
+    with serial_blas():
+        rotation = _varimax(loadings, normalize)
     if method == "promax":
-        rotation = rotation @ rotations.promax(loadings @ rotation, power)
+        try:
+            rotation = rotation @ rotations.promax(loadings @ rotation, power)
+        except np.linalg.LinAlgError as error:
+            raise InputError(_COLLAPSE) from error
     rotated, inverse = loadings @ rotation, np.linalg.inv(rotation)
     variances = np.einsum("ij,ij->i", inverse @ inverse.T, rotated.T @ rotated)
+    if variances.min() < 0:
+        warnings.warn(_COLLAPSE, AccuracyWarning, stacklevel=2)
     order = np.argsort(-variances, kind="stable")
     signs = signs_of(rotated.T[order], 1e-6)
     inverse, variances = inverse[order] * signs[:, None], variances[order]

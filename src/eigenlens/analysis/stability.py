@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from eigenlens import memory
-from eigenlens.analysis.subject import Labels, Subject
+from eigenlens.analysis.subject import Labels, Subject, seed_of
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import DOUBLE, Array
 from eigenlens.blas import serial_blas
@@ -143,7 +143,7 @@ def stability(
     >>> el.stability(el.PCA(3).fit(X), X).groups
     ((0,), (1, 2))
     """
-    subject = Subject.of(model, "stability")
+    subject = Subject.of(model, "stability", X)
     if not (isinstance(n_draws, Integral) and n_draws >= 10 and 0 < level < 1):
         raise InputError(
             "n_draws must be a whole number of at least 10, and level between 0 and 1."
@@ -156,13 +156,8 @@ def stability(
     loadings = subject.loadings[:, :count]
     memory.require(40 * n_draws * count * (count + SPARE), f"{n_draws:,} draws", "Ask for fewer.")
     with budget_of(X), serial_blas():
-        rows = subject.rows(X, sample_weight)
-        if rows.profile.n_rows != subject.model.n_samples:
-            raise InputError(
-                f"X has {rows.profile.n_rows:,} rows, and the model was fitted on "
-                f"{subject.model.n_samples:,}. Pass the training data."
-            )
-        rng, spread = np.random.default_rng(random_state or 0), variances[-1] / variances[0]
+        rows = subject.training_rows(X, sample_weight)
+        rng, spread = np.random.default_rng(seed_of(random_state)), variances[-1] / variances[0]
         values, overlaps, cosines, squares = [], [], [], np.zeros_like(axes)
         for draw in islice(draws(subject.refit(rows), count + SPARE, spread, rng), n_draws):
             overlaps.append(overlap := axes @ draw.axes.T)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from eigenlens.analysis.table import Table
 from eigenlens.arrays import Array
 from eigenlens.data.containers import as_rows, with_nan
+from eigenlens.data.names import listed
 from eigenlens.data.observed import has_gaps
 from eigenlens.data.rows import Rows
 from eigenlens.data.source import Source
@@ -19,57 +21,104 @@ from eigenlens.methods.model import Model
 from eigenlens.methods.placement import Placement
 from eigenlens.methods.refit import Refit
 
+_FOREIGN_SPREAD = 3
+
+
+def rows_of(data: Any, weights: Any = None, columns: Sequence[str] | None = None) -> Rows:
+    """`as_rows`, which here takes gaps, and names what an analyst may have passed instead."""
+    if isinstance(data, str | os.PathLike):
+        raise InputTypeError("X must be the data, and not its path. Pass eigenlens.read(path).")
+    if hasattr(type(data), "_model"):
+        raise InputTypeError("X must be the data, and not a model.")
+    if type(data).__module__.startswith("pandas") and data.ndim == 1:
+        raise InputTypeError("X is a series. For one row, pass frame.iloc[[i]] or frame.loc[[i]].")
+    return as_rows(with_nan(data), weights, columns)
+
 
 @dataclass(frozen=True)
 class Labels:
     """How the tables about some data are labelled."""
 
-    rows: Sequence[Any]
+    rows: Any
     library: str | None
+    name: str = "row"
 
     @classmethod
     def of(cls, data: Any, count: int) -> Labels:
         library = type(data).__module__.partition(".")[0]
-        if library == "pandas" or isinstance(data, Table):
-            return cls(
-                data.index, getattr(data, "library", None) if library != "pandas" else library
-            )
+        if isinstance(data, Table):
+            return cls(data.index, data.library, data.index_name)
+        if library == "pandas":
+            return cls(data.index, library, str(data.index.name or "row"))
         if type(data) is Source and data.label_names and not data.streamed:
             assert data.labels is not None
             for column in data.labels.lazy().collect().iter_columns():
                 if column.n_unique() == count:
-                    return cls(column.to_list(), None)
+                    return cls(column.to_list(), None, column.name)
         return cls(range(count), library if library in ("polars", "pyarrow") else None)
 
+    def chosen(self, places: Array) -> Labels:
+        if hasattr(self.rows, "take"):
+            return replace(self, rows=self.rows.take(places))
+        return replace(self, rows=[self.rows[at] for at in places.tolist()])
+
     def by_row(self, values: Array, columns: Sequence[str], title: str) -> Table:
-        return Table(values, self.rows, columns, title, "row", self.library)
+        return Table(values, self.rows, columns, title, self.name, self.library)
+
+
+def _numbered_columns(data: Any) -> tuple[Any, ...] | None:
+    """A pandas frame's labels if they are years or wavelengths, say, which a fit does not keep."""
+    if type(data).__module__.partition(".")[0] != "pandas" or not hasattr(data, "columns"):
+        return None
+    labels = tuple(data.columns)
+    return labels if data.columns.is_unique and labels != tuple(range(len(labels))) else None
 
 
 @dataclass(frozen=True)
 class Subject:
     model: Model
     unstored_missing: bool
+    numbered: tuple[Any, ...] | None = None
+    """The first data's labels, for a model that has no names of its own."""
 
     @classmethod
-    def of(cls, estimator: Any, asker: str) -> Subject:
-        model = estimator._model() if hasattr(estimator, "_model") else None
+    def of(cls, estimator: Any, asker: str, data: Any = None) -> Subject:
+        model = estimator._model() if hasattr(type(estimator), "_model") else None
         if not isinstance(model, Model):
             raise InputTypeError(
                 f"{asker} takes one of eigenlens's models of principal axes: PCA, IncrementalPCA, "
                 f"TruncatedSVD, ProbabilisticPCA or HebbianPCA. It was given "
                 f"{type(estimator).__module__.partition('.')[0]}'s {type(estimator).__name__}."
             )
-        return cls(model, getattr(estimator, "unstored", None) == "missing")
+        numbered = None if model.columns else _numbered_columns(data)
+        return cls(model, getattr(estimator, "unstored", None) == "missing", numbered)
 
     def rows(self, data: Any, weights: Any = None) -> Rows:
         """With the model's columns, matched by name."""
-        rows, width = as_rows(with_nan(data), weights, self.model.columns), self.model.shape[1]
+        if self.numbered and (given := _numbered_columns(data)) and given != self.numbered:
+            if missing := [str(label) for label in self.numbered if label not in given]:
+                raise InputError(f"X lacks the columns {listed(missing)}, which were fitted.")
+            data = data[list(self.numbered)]
+        rows, width = rows_of(data, weights, self.model.columns), self.model.shape[1]
         if rows.profile.n_columns != width:
             raise InputError(
                 f"X has {rows.profile.n_columns:,} columns, and the model has {width:,}. "
                 "Pass the columns that were fitted."
             )
         return rows
+
+    def training_rows(self, data: Any, weights: Any = None) -> Rows:
+        """`rows`, provided that they could be those that the model was fitted on."""
+        rows, model = self.rows(data, weights), self.model
+        count, placement = rows.profile.n_rows, self.placement(rows)
+        # A network may have been shown the same rows many times.
+        if count != model.n_samples and model.certificate.solver != "hebbian":
+            found = f"X has {count:,} rows, and the model was fitted on {model.n_samples:,}"
+        elif (spread := placement.spread(rows)) > _FOREIGN_SPREAD:
+            found = f"The scores of X have {spread:.3g} times the variance that the model found"
+        else:
+            return rows
+        raise InputError(f"{found}. Pass the training data.")
 
     def has_gaps(self, rows: Rows) -> bool:
         return has_gaps(rows, self.unstored_missing)
@@ -87,7 +136,7 @@ class Subject:
 
     @property
     def variables(self) -> list[str]:
-        return self.model.variable_names()
+        return list(map(str, self.numbered or self.model.variable_names()))
 
     def by_variable(self, values: Array, title: str, library: str | None) -> Table:
         return Table(values, self.variables, self.model.score_names(), title, library=library)
@@ -99,6 +148,14 @@ def variance_table(
     values = np.column_stack([variances, 100 * shares, 100 * shares.cumsum()])
     columns = "variance", "percent", "cumulative"
     return Table(values, names, columns, "Variance", "component", library)
+
+
+def seed_of(random_state: Any) -> int:
+    if random_state is not None and not (
+        isinstance(random_state, int | np.integer) and random_state >= 0
+    ):
+        raise InputError(f"random_state must be None or a whole number, not {random_state!r:.40}.")
+    return int(random_state or 0)
 
 
 def ratio(top: Array, bottom: Array) -> Array:

@@ -57,6 +57,21 @@ def _values(column: Any) -> Array:
     return values
 
 
+def _aligned(column: Any, data: Any, name: object) -> Any:
+    """A pandas series in the order of a pandas frame's rows."""
+    series = column.to_native() if isinstance(column, nw.Series) else column
+    if not (nw.dependencies.is_pandas_series(series) and nw.dependencies.is_pandas_dataframe(data)):
+        return column
+    if series.index.equals(data.index):
+        return series
+    if series.index.is_unique and data.index.isin(series.index).all():
+        return series.reindex(data.index)
+    raise InputError(
+        f'The index of the supplementary column "{name}" does not match that of X. '
+        "To match by position, pass its to_numpy()."
+    )
+
+
 def _named(data: Any, names: list[str]) -> dict[str, Any]:
     if is_frame(data):
         frame = nw.from_native(data, eager_only=True)
@@ -89,7 +104,7 @@ def _columns(given: Any, data: Any, count: int) -> dict[str, Array]:
         given = {f"extra{index}": column for index, column in enumerate(np.asarray(given).T)}
     elif not isinstance(given, Mapping):
         given = {getattr(given, "name", None) or "extra": given}
-    columns = {str(name): _values(column) for name, column in given.items()}
+    columns = {str(name): _values(_aligned(column, data, name)) for name, column in given.items()}
     if not columns:
         raise InputError("No supplementary column was given. Name one, or pass None.")
     for name, column in columns.items():

@@ -24,24 +24,56 @@ def _shown(count: int, most: int) -> list[int | None]:
     return [*range(most - most // 3), None, *range(count - most // 3, count)]
 
 
-def _cells(values: Sequence[Any]) -> list[str]:
-    """A column's numbers share one format, which gives the largest about four digits."""
+def _cells(values: Sequence[Any], least: float = 0) -> list[str]:
+    """A column's numbers share one format, which gives the largest, or `least`, four digits."""
     sizes = [abs(float(v)) for v in values if isinstance(v, float | np.floating) and np.isfinite(v)]
-    largest = max(sizes, default=0) or 1
-    form = f".{max(0, 3 - max(int(np.floor(np.log10(largest))), 0))}f"
-    form = "z" + (form if 0.01 <= largest < 1e7 else ".3e")
-    texts = [format(v, form) if isinstance(v, float | np.floating) else str(v) for v in values]
+    largest = max([*sizes, least]) or 1
+    shared = f"z.{max(0, 3 - max(int(np.floor(np.log10(largest))), 0))}f"
+
+    def text(value: Any) -> str:
+        if isinstance(value, tuple):
+            return ", ".join(map(text, value))
+        if not isinstance(value, float | np.floating):
+            return "" if value is None else str(value)
+        lost = largest >= 100 and 1e-12 * largest < abs(value) < largest / 1000
+        return format(value, "z.3g" if lost or not 0.01 <= largest < 1e7 else shared)
+
+    texts = map(text, values)
     return [
         printable(t if len(t) <= _LONGEST_TEXT else f"{t[: _LONGEST_TEXT - 3]}...") for t in texts
     ]
+
+
+def _is_named(key: Any) -> bool:
+    return isinstance(key[0] if isinstance(key, list) and key else key, str)
+
+
+def _place(key: Any, labels: Any) -> Any:
+    """Where a label stands, or all its places, or those of a list of labels."""
+    if isinstance(key, slice | np.ndarray):
+        return key
+    if isinstance(key, list):
+        return np.hstack([np.arange(len(labels))[_place(each, labels)] for each in key])
+    if hasattr(labels, "get_loc"):
+        return labels.get_loc(key)
+    if isinstance(labels, range):
+        found = [key] * (key in labels)
+    else:
+        found = [
+            at for at, label in enumerate(labels) if key in (label, str(label)) or str(key) == label
+        ]
+    if not found:
+        raise KeyError(key)
+    return found if len(found) > 1 else found[0]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table(NDArrayOperatorsMixin):
     """Values with a label for each row and column. NumPy takes it as its `values`.
 
-    ``table["PC1"]`` is a column or a row, and ``table["Murder", "PC1"]`` a cell. Any other index,
-    a number included, goes by position, and other attributes are the array's.
+    ``table["PC1"]`` is a column or a row, and ``table["Murder", "PC1"]`` a cell. Beside a column's
+    name, a number is a row's label too. An index with no name in it goes by position, and other
+    attributes are the array's.
 
     Attributes
     ----------
@@ -92,21 +124,19 @@ class Table(NDArrayOperatorsMixin):
         return iter(self.values)
 
     def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, str):
-            key = (slice(None), key) if key in self.columns else (key, slice(None))
-        if isinstance(key, tuple) and len(key) == 2:
-            key = self._place(key[0], self.index), self._place(key[1], self.columns)
-        return self.values[key]
-
-    @staticmethod
-    def _place(key: Any, labels: Sequence[Any]) -> Any:
-        if isinstance(key, str) and key not in labels:
-            raise KeyError(key)
-        return list(labels).index(key) if isinstance(key, str) else key
+        if _is_named(key):
+            across = key in self.columns if isinstance(key, str) else key[0] in self.columns
+            key = (slice(None), key) if across else (key, slice(None))
+        if not (isinstance(key, tuple) and len(key) == 2 and any(map(_is_named, key))):
+            return self.values[key]
+        rows = self.values[_place(key[0], self.index)]
+        return rows[..., _place(key[1], self.columns) if _is_named(key[1]) else key[1]][()]
 
     def _named_columns(self) -> dict[str, Any]:
         names = distinct([*self.columns, self.index_name])
-        index = self.index if isinstance(self.index, tuple | list) else np.asarray(self.index)
+        index: Any = self.index if isinstance(self.index, tuple | list) else np.asarray(self.index)
+        if getattr(index, "dtype", None) == np.dtype(object):
+            index = [label if label is None else str(label) for label in index]
         columns = [each.tolist() if each.dtype == object else each for each in self.values.T]
         return {names[-1]: index} | dict(zip(names[:-1], columns, strict=True))
 
@@ -135,12 +165,14 @@ class Table(NDArrayOperatorsMixin):
         """Column by column, with headings: at most a screenful."""
         rows = _shown(len(self.values), _MOST_ROWS)
         kept = [at for at in rows if at is not None]
-        grid = [["", *_cells([str(self.index[at]) for at in kept])]]
+        grid = [["", *_cells([self.index[at] for at in kept])]]
+        sizes = np.abs(self.values[kept]) if self.values.dtype.kind == "f" else np.zeros(0)
+        least = 0.1 * (sizes.max(initial=0) >= 0.1)
         for at in _shown(len(self.columns), _MOST_COLUMNS):
             if at is None:
                 grid.append(["..."] * (len(kept) + 1))
             else:
-                grid.append(_cells([self.columns[at]]) + _cells(list(self.values[kept, at])))
+                grid.append(_cells([self.columns[at]]) + _cells(list(self.values[kept, at]), least))
         for column in grid if None in rows else ():
             column.insert(rows.index(None) + 1, "...")
         return grid

@@ -30,7 +30,7 @@ app.command(fit, sort_key=1)
 app.command(transform, sort_key=2)
 app.command(reconstruct, sort_key=3)
 app.command(impute, sort_key=4)
-app.command(outliers, sort_key=5)
+app.command(outliers, sort_key=5, usage="Usage: eigenlens outliers [MODEL] DATA [OPTIONS]")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -20,7 +20,7 @@ from eigenlens.data.rowmap import RowMap
 from eigenlens.data.source import Source
 from eigenlens.data.streamed import StreamedRows
 from eigenlens.errors import InputError, blaming
-from eigenlens.methods.model import Model
+from eigenlens.methods.model import Fitted, Model
 from eigenlens.methods.ppca.inference import AroundGaps, Inference
 from eigenlens.modelfile import Saved, read_model
 from eigenlens.readers.files import title
@@ -81,7 +81,7 @@ def reconstruct(
     *,
     output: Output,
     from_scores: bool = False,
-    drop: str | None = None,
+    drop: tuple[str, ...] = (),
     as_json: Json = False,
     scheduler: Scheduler = None,
     reading: Reading = DETECT,
@@ -107,9 +107,10 @@ def reconstruct(
     with workplace(reading, scheduler) as place:
         saved = read_model(model)
         fitted = saved.model
-        words = [] if drop is None else drop.replace(",", " ").split() or [drop]
+        words = [word for text in drop for word in text.replace(",", " ").split() or [text]]
         dropped = chosen_scores(words, fitted.score_names(), "--drop")
         source = (_scores if from_scores else observations)(place, data, reading, saved)
+        source = replace(source, notes=(*source.notes, *_losses(fitted, dropped)))
         rows = place.pieces(source)
         first = None if from_scores else _projection(saved, rows.profile)
         function = fitted.rebuilding(first, rows.profile, dropped, saved.whiten)
@@ -119,6 +120,18 @@ def reconstruct(
         names = fitted.variable_names()
         result = Result("rebuilt rows", source, rows, function, names, item_shape, recording)
         _deliver(data, result, output, as_json)
+
+
+def _losses(model: Fitted, dropped: list[int]) -> list[str]:
+    """What dropping components takes from the rows, and what else they lose."""
+    if not dropped:
+        return []
+    shares, names, chosen = model.variances()[1], model.score_names(), sorted(set(dropped))
+    listed = ", ".join(names[index] for index in chosen)
+    lines = [f"Dropped {listed}, with {shares[chosen].sum():.1%} of the fitted variance."]
+    if (outside := 1 - shares.sum()) > 1e-6:
+        lines.append(f"The {outside:.2%} that lies outside the model's components is lost too.")
+    return lines
 
 
 def observations(place: Workplace, data: Path, reading: Options, saved: Saved) -> Source:

@@ -43,7 +43,7 @@ MaybeOutput = Annotated[
 ]
 Alpha = Annotated[
     float | None,
-    Parameter(help="The share of ordinary rows that pass each limit. The default is 0.01."),
+    Parameter(help="The share of ordinary rows that exceed each limit. The default is 0.01."),
 ]
 Reading = Annotated[Options, Parameter(name="*", group="Reading", show_default=False)]
 DETECT = Options()

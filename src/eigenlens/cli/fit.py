@@ -12,7 +12,7 @@ from eigenlens.cli import outputs
 from eigenlens.cli.apply import observations, scores_of
 from eigenlens.cli.arguments import DETECT, Alpha, Json, Reading, Scale, Scheduler, Stream, Unstored
 from eigenlens.cli.counts import DEFAULT_COUNT, Components, count_of, step_of
-from eigenlens.cli.fitting import fitted, limits_of, rate_of
+from eigenlens.cli.fitting import fitted, monitored, rate_of
 from eigenlens.cli.gaps import gaps_request
 from eigenlens.cli.hebbian import NO_HEBBIAN, Hebbians
 from eigenlens.cli.ica import NO_ICA, Icas
@@ -104,12 +104,16 @@ def fit(
             rows = as_rows(source) if scheduler is None else place.pieces(source)
             saved = fitted(source, rows, parameters, method, earlier, components is None)
             if monitor:
-                saved = limits_of(saved, rows, rate, held_out=True)
+                saved = monitored(saved, rows, rate)
             result = None
             if scores is not None:
                 pieces = place.pieces(source) if isinstance(rows, ResidentRows) else rows
                 result = scores_of(source, cast(StreamedRows, pieces), saved)
         wrote = _write(saved, model, result, scores)
+    if earlier is not None and model is None:
+        wrote.append("The continued model was not saved (--model saves it).")
+    elif earlier is not None and getattr(earlier.model, "limits", None):
+        wrote.append("The earlier limits do not hold for the continued model, and were left out.")
     found = cast("Explained", saved.model)
     if as_json:
         print(json.dumps(record(source, found), default=np.ndarray.tolist))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
+from eigenlens.blas import serial_blas
 from eigenlens.cli.counts import LEAST_KEPT, keep_of
 from eigenlens.cli.gaps import gaps_model
 from eigenlens.cli.hebbian import trained
@@ -82,10 +83,11 @@ def rate_of(alpha: float | None) -> float:
     return alpha or 0.01
 
 
-def limits_of(saved: Saved, rows: Rows, alpha: float, held_out: bool) -> Saved:
-    """The model with limits for new rows, or else for the rows that it was fitted on."""
-    from eigenlens.methods.monitoring import fix_limits
+def monitored(saved: Saved, rows: Rows, alpha: float) -> Saved:
+    """The model with its limits for new rows."""
+    from eigenlens.methods.monitoring.limits import Calibration
 
     assert isinstance(saved.model, Model)
-    limits = fix_limits(saved.model, rows, alpha, saved.unstored_missing, held_out)
+    with serial_blas():
+        limits = Calibration(saved.model, rows, alpha, saved.unstored_missing).new()
     return replace(saved, model=replace(saved.model, limits=limits))

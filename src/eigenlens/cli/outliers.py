@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import json
 import sys
+import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
+import numpy as np
+
+from eigenlens.arrays import Array
 from eigenlens.cli import outputs, terminal
 from eigenlens.cli.apply import observations
 from eigenlens.cli.arguments import (
@@ -22,15 +26,16 @@ from eigenlens.cli.arguments import (
     Stream,
 )
 from eigenlens.cli.counts import DEFAULT_COUNT, Components, count_of, step_of
-from eigenlens.cli.fitting import fitted, limits_of, rate_of
+from eigenlens.cli.fitting import fitted, rate_of
 from eigenlens.cli.progress import working
-from eigenlens.cli.results import labelled, write_table
+from eigenlens.cli.results import SUFFIXES, labelled, write_table
 from eigenlens.cli.workplace import workplace
 from eigenlens.data.containers import as_rows
+from eigenlens.data.rows import Rows
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError, blaming
-from eigenlens.methods.model import Model
-from eigenlens.modelfile import Parameter, read_model
+from eigenlens.methods.model import Limits, Model
+from eigenlens.modelfile import Parameter, Saved, read_model
 from eigenlens.readers.files import title
 from eigenlens.readers.options import Request
 
@@ -40,6 +45,9 @@ if TYPE_CHECKING:
     from eigenlens.analysis.monitor import Check
 
 _MOST_LISTED, _RUN_ROWS = 20, 2**18
+_SUFFIXES = set(SUFFIXES) - {".npy"}
+# Rows at this many times a limit are left out of the next fit, while they are few.
+_GROSS, _MOST_ASIDE, _MOST_REFITS = 2.5, 0.1, 3
 
 
 def outliers(
@@ -75,86 +83,125 @@ def outliers(
     from eigenlens.analysis.monitor import Check
     from eigenlens.analysis.subject import Subject
 
+    if output and not outputs.is_stream(output) and output.suffix.lower() not in _SUFFIXES:
+        raise InputError(
+            f"{output}: The result names columns, so write a .csv, .tsv or .parquet file."
+        )
     outputs.check_outputs([model, *([data] if data else [])], output, as_json)
-    if output is not None and output.suffix.lower() == ".npy":
-        raise InputError(f"{output}: The result names columns, so write a .csv or .parquet file.")
     if data is not None and (components, scale, alpha) != (None, None, None):
         raise InputError(
             "A model's limits are fixed. Give -k, --scale and --alpha to fit --monitor."
         )
-    path, count = data or model, count_of(components or DEFAULT_COUNT)
+    path, count, rate = data or model, count_of(components or DEFAULT_COUNT), rate_of(alpha)
     with workplace(reading, scheduler) as place:
-        saved = None if data is None else read_model(model)
-        if saved is not None and getattr(saved.model, "limits", None) is None:
-            raise InputError(f"{model}: It has no limits. Fit it with --monitor.")
-        rate = rate_of(alpha)
+        saved = None if data is None else _limited(model)
         source = (
-            place.read(path, Request(reading))
-            if saved is None
-            else observations(place, path, reading, saved)
+            observations(place, path, reading, saved)
+            if saved
+            else place.read(path, Request(reading))
         )
-        with blaming(title(path)), working(step_of(count) if saved is None else "Checking"):
+        with blaming(title(path)), working("Checking" if saved else step_of(count)):
             rows = as_rows(source) if scheduler is None else place.pieces(source)
             if saved is None:
-                parameters: dict[str, Parameter] = {"n_components": count}
-                parameters["scale"] = source.is_table if scale is None else scale
-                saved = limits_of(fitted(source, rows, parameters), rows, rate, held_out=False)
-            assert isinstance(saved.model, Model)
-            assert saved.model.limits is not None
-            subject = Subject(saved.model, saved.unstored_missing)
-            check = Check.of(subject, rows, saved.model.limits, None)
+                scaled = source.is_table if scale is None else scale
+                check, notes = _against_itself(
+                    source, rows, {"n_components": count, "scale": scaled}, rate
+                )
+            else:
+                kept = cast(Model, saved.model)
+                subject, notes = Subject(kept, saved.unstored_missing), []
+                check = Check.of(subject, rows, cast(Limits, kept.limits), None)
+        streams = outputs.is_stream(output)
         if output is not None:
-            with working("Writing", not outputs.is_stream(output)), outputs.opened(output) as file:
-                texts = len(source.label_names)
-                frames = labelled(source, _frames(check))
-                write_table(file, output.suffix.lower(), frames, 5, [*range(texts), texts + 3])
+            with working("Writing", not streams), outputs.opened(output) as file:
+                texts, frames = len(source.label_names), labelled(source, _frames(check))
+                write_table(file, output.suffix.lower(), frames, 8, [*range(texts), texts + 4])
         if as_json:
-            print(json.dumps(_record(source, check, saved.model)))
-        else:
-            lines = _summary(path, source, check, saved.model, data is None)
-            streams = outputs.is_stream(output)
-            lines += [f"Wrote every row's result to {output}"] * (
-                output is not None and not streams
-            )
-            print(terminal.paragraph(lines), file=sys.stderr if streams else sys.stdout)
+            print(json.dumps(_record(source, check, notes)))
+            return
+        lines = [*terminal.what_was_read(path, source), *notes, "", *_findings(source, check)]
+        lines += [f"Wrote every row's result to {output}"] * bool(output and not streams)
+        print(terminal.paragraph(lines), file=sys.stderr if streams else sys.stdout)
+
+
+def _limited(path: Path) -> Saved:
+    if path.is_file() and not zipfile.is_zipfile(path):
+        raise InputError(
+            f"{path}: It is no model. Give a file from fit --monitor --model and then the new "
+            "rows, or the data alone."
+        )
+    saved = read_model(path)
+    if getattr(saved.model, "limits", None) is None:
+        raise InputError(f"{path}: It has no limits. Fit it with --monitor.")
+    return saved
+
+
+def _against_itself(
+    source: Source, rows: Rows, parameters: dict[str, Parameter], alpha: float
+) -> tuple[Check, list[str]]:
+    """A gross error bends the fit and hides lesser ones, so the fit is made again without it."""
+    from eigenlens.analysis.monitor import Check
+    from eigenlens.analysis.subject import Subject
+    from eigenlens.methods.monitoring.limits import Calibration
+
+    aside, kept = np.zeros(len(source), bool), rows
+    for round_ in range(_MOST_REFITS + 1):
+        model = cast(Model, fitted(source, kept, parameters).model)
+        check = Check.of(Subject(model, False), rows, Calibration(model, kept, alpha).own(), None)
+        gross = aside | (check._excess() > _GROSS)
+        too_many = gross.mean() > _MOST_ASIDE or np.sum(~gross) < model.shape[0] + 10
+        if round_ == _MOST_REFITS or too_many or gross.sum() == aside.sum():
+            break
+        aside, kept = gross, rows.weighted(1.0 - gross)
+    count, left = model.shape[0], int(aside.sum())
+    without = f", fitted without the {left:,} most extreme row{'s' * (left > 1)}" * bool(left)
+    own = f"Checked against its own {count:,} component{'s' * (count > 1)}{without}."
+    return check, [terminal.scaling(model.scale), own]
 
 
 def _frames(check: Check) -> Iterator[pl.DataFrame]:
     import polars as pl
 
+    from eigenlens.analysis.monitor import CAUSES
+
     names = pl.Series(check._subject.variables)
     for start in range(0, len(check.t2), _RUN_ROWS):
         span = slice(start, start + _RUN_ROWS)
-        (columns, shares), flagged = check._leading[span].T, check.flagged[span]
-        frame = pl.DataFrame({"T2": check.t2[span], "SPE": check.spe[span], "flagged": flagged})
-        causes = {"column": names.gather(columns.clip(0).astype(int)), "percent": pl.Series(shares)}
-        yield frame.with_columns(**{k: pl.when("flagged").then(v) for k, v in causes.items()})
+        columns = {"T2": check.t2, "SPE": check.spe, "flagged": check.flagged, "gaps": check.gaps}
+        frame = pl.DataFrame({name: column[span] for name, column in columns.items()})
+        causes = pl.from_numpy(check._found[span, -4:], CAUSES[2:], orient="row").fill_nan(None)
+        yield frame.hstack(
+            causes.with_columns(column=names.gather(causes["column"].cast(pl.Int64)))
+        )
 
 
-def _places(source: Source, check: Check, chosen: Any) -> list[str]:
-    """Where the rows stand in the file, each with its first label."""
+def _places(source: Source, check: Check, chosen: Array) -> list[str]:
+    """Where the rows stand in the file, each with the label that tells rows apart best."""
     places = [check._rows.profile.row(int(at)) for at in chosen]
     if source.labels is None or not source.label_names:
         return places
     import polars as pl
 
-    first = source.labels.lazy().select(pl.nth(0).gather(chosen)).collect().to_series()
+    labels = source.labels.lazy()
+    best = int(np.argmax(labels.head(_RUN_ROWS).select(pl.all().n_unique()).collect().row(0)))
+    column = labels.select(pl.nth(best).gather(chosen)).collect().to_series()
     return [
-        place if label is None else f"{place} ({first.name}: {label})"
-        for place, label in zip(places, first, strict=True)
+        place if label is None else f"{place} ({column.name}: {label})"
+        for place, label in zip(places, column, strict=True)
     ]
 
 
-def _record(source: Source, check: Check, model: Model) -> dict[str, object]:
-    worst = check._worst()
+def _record(source: Source, check: Check, notes: list[str]) -> dict[str, object]:
+    worst, model = check._worst(), check._subject.model
     causes = check._causes(worst)
     rows = zip(worst.tolist(), _places(source, check, worst), causes.values.tolist(), strict=True)
-    keys = "index", "place", "t2", "spe", "column", "percent"
+    keys = "index", "place", *map(str.lower, causes.columns)
     return {
         "n_samples": len(source),
         "n_components": model.shape[0],
+        "n_missing": int(check.gaps.sum()),
         "scaled": model.scale is not None,
-        "notes": source.notes,
+        "notes": [*source.notes, *notes],
         "alpha": check._statistics.limits.alpha,
         "t2_limit": check.t2_limit,
         "spe_limit": check.spe_limit,
@@ -163,18 +210,11 @@ def _record(source: Source, check: Check, model: Model) -> dict[str, object]:
     }
 
 
-def _summary(path: Path, source: Source, check: Check, model: Model, itself: bool) -> list[str]:
-    lines = terminal.what_was_read(path, source)
-    if itself:
-        count = model.shape[0]
-        lines += [
-            terminal.scaling(model.scale),
-            f"Checked against its own {count:,} component{'s' * (count > 1)}.",
-        ]
-    lines += ["", check._verdict()]
-    worst = check._worst()
+def _findings(source: Source, check: Check) -> list[str]:
+    lines, worst = check._verdict(), check._worst()
     if len(shown := worst[:_MOST_LISTED]):
-        table = replace(check._causes(shown), index=_places(source, check, shown))
+        title = "Flagged rows, worst first, each with the column that is most to blame"
+        table = replace(check._causes(shown), index=_places(source, check, shown), title=title)
         more = [f"... and {len(worst) - len(shown):,} more (-o or --json gives them all)"]
         lines += ["", *str(table).splitlines(), *more * (len(worst) > len(shown))]
     return lines

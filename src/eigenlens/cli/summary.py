@@ -98,8 +98,8 @@ def summary(path: Path, source: Source, model: Explained, count: object, wrote: 
     advice = model.advice if isinstance(model, Model) else None
     advised = []
     if advice is not None:
-        advised = [f"The recommended number is {advice.count:,}, since {advice.reason}."]
-        reason = " (-k changes this)"
+        advised = [str(advice)]
+        reason = f" ({'two are kept at least; ' * (kept > advice.count)}-k changes this)"
     kurtosis, doubt = None, None
     if isinstance(model, Separation):
         kurtosis, doubt = ("Kurtosis", model.kurtosis), model.doubt()

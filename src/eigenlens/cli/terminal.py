@@ -12,6 +12,7 @@ from eigenlens.methods.model import Fitted
 from eigenlens.readers.files import title
 
 _MOST_COMPONENTS, _MOST_VARIABLES, _LONGEST_NAME = 20, 4, 28
+_MOST_SOURCES = 128  # An artefact may have little variance.
 
 
 def paragraph(lines: Iterable[str]) -> str:
@@ -35,8 +36,9 @@ def variance_table(model: Fitted, last: tuple[str, Array] | None = None) -> list
     if last is not None:
         header += f"{last[0]:>11}"
         lines = [f"{line}{value:>11.2f}" for line, value in zip(lines, last[1], strict=True)]
-    if len(lines) > _MOST_COMPONENTS + 2:
-        lines[_MOST_COMPONENTS:-1] = ["... (--json lists them all)"]
+    most = _MOST_COMPONENTS if last is None else _MOST_SOURCES
+    if len(lines) > most + 2:
+        lines[most:-1] = ["... (--json lists them all)"]
     return [header, *lines]
 
 

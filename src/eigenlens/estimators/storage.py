@@ -90,7 +90,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     estimator = _CLASSES[saved.estimator](**parameters)
     estimator._resume(saved.model, saved.state)
     limits = getattr(saved.model, "limits", None)
-    return estimator if limits is None else Monitor.of(estimator, limits)
+    if limits is None:
+        return estimator
+    return Monitor.of(estimator, limits)
 
 
 def _plain(value: object) -> Parameter:

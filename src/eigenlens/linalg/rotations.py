@@ -2,63 +2,92 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from eigenlens.arrays import Array, column_squares
+from eigenlens.linalg.turning import Turner
 from eigenlens.parallel import checkpoint
 
-_MOST_ROUNDS, _STEPS_A_ROUND, _SETTLED = 200, 50, 1e-11
+_MOST_ROUNDS, _ROUGH_STEPS, _MOST_STEPS, _SETTLED = 20, 60, 3000, 1e-11
 
 
-def _pair_turns(loadings: Array) -> tuple[Array, Array]:
-    """For every pair of columns, the angle that maximises varimax's criterion, and the gain."""
-    count, squares = len(loadings), loadings * loadings
-    cubes, fourths, products = (
-        (squares * loadings).T @ loadings,
-        squares.T @ squares,
-        loadings.T @ loadings,
-    )
-    u, v = products.diagonal()[:, None] - products.diagonal(), 2 * products
-    sine = 4 * (cubes - cubes.T) - 2 * u * v / count
-    cosine = (
-        fourths.diagonal()[:, None] + fourths.diagonal() - 6 * fourths - (u * u - v * v) / count
-    )
-    height = np.hypot(sine, cosine)
-    # A pair on which the criterion is level has no best angle.
-    angles = np.triu(np.arctan2(sine, cosine) / 4 * (height > 1e-9 * fourths.trace()), 1)
-    return angles, height * np.sin(2 * angles) ** 2
+@dataclass(frozen=True)
+class _Pairs:
+    """As two columns turn by φ, varimax's criterion goes as `cosine cos 4φ + sine sin 4φ`."""
+
+    turn: Array
+    """The rotation's transpose."""
+    sine: Array
+    cosine: Array
+    level: float
+    """An amplitude this small is rounding."""
+
+    @classmethod
+    def of(cls, loadings: Array, turn: Array) -> _Pairs:
+        turned, count = loadings @ turn.T, len(loadings)
+        squares, products = turned * turned, turned.T @ turned
+        cubes, fourths = (squares * turned).T @ turned, squares.T @ squares
+        u, v = products.diagonal()[:, None] - products.diagonal(), 2 * products
+        own = fourths.diagonal()[:, None] + fourths.diagonal()
+        sine, cosine = (
+            4 * (cubes - cubes.T) - 2 * u * v / count,
+            own - 6 * fourths - (u * u - v * v) / count,
+        )
+        np.fill_diagonal(cosine, 0)
+        return cls(turn, sine, cosine, 1e-9 * float(fourths.trace()))
+
+    @property
+    def amplitudes(self) -> Array:
+        return np.asarray(np.hypot(self.sine, self.cosine))
+
+
+def _roughly(loadings: Array) -> Array:
+    """The usual iteration, while it gains. It settles slowly, and can swing."""
+    best, rotation = (-np.inf, np.eye(loadings.shape[1])), np.eye(loadings.shape[1])
+    for _ in range(_ROUGH_STEPS):
+        checkpoint()
+        turned = loadings @ rotation
+        squares = turned * turned
+        squares -= squares.mean(axis=0)
+        if not (criterion := column_squares(squares).sum()) > best[0]:
+            break
+        best = criterion, rotation
+        left, _, right = np.linalg.svd(loadings.T @ (turned * squares))
+        rotation = left @ right
+    return best[1]
 
 
 def varimax(loadings: Array) -> tuple[Array, bool]:
     """The orthogonal matrix that spreads each column's squares most, and whether it settled.
 
-    Kaiser (1958), "The varimax criterion for analytic rotation in factor analysis". All columns
-    turn at once, which is fast, but can swing or rest at a minimum. Turning pairs cannot.
+    Kaiser (1958), "The varimax criterion for analytic rotation in factor analysis".
     """
-    rotation = np.eye(loadings.shape[1])
+
+    def measure(turn: Array) -> tuple[_Pairs, Array]:
+        found = _Pairs.of(loadings, turn)
+        return found, -found.sine
+
+    pairs = _Pairs.of(loadings, _roughly(loadings).T)
     for _ in range(_MOST_ROUNDS):
-        checkpoint()
-        best = -np.inf, rotation
-        for _ in range(_STEPS_A_ROUND):
-            turned = loadings @ rotation
-            squares = turned * turned
-            squares -= squares.mean(axis=0)
-            if not (criterion := column_squares(squares).sum()) > best[0]:
+        turner = Turner()
+        for _ in range(_MOST_STEPS):
+            checkpoint()
+            curvatures = 4 * pairs.amplitudes + 1e5 * pairs.level
+            if (np.abs(pairs.sine) <= _SETTLED * curvatures).all():
                 break
-            best = criterion, rotation
-            left, _, right = np.linalg.svd(loadings.T @ (turned * squares))
-            rotation = left @ right
-        rotation = best[1].copy()
-        for _ in range(_STEPS_A_ROUND):
-            angles, gains = _pair_turns(loadings @ rotation)
-            if np.abs(angles).max(initial=0) < _SETTLED:
-                return rotation, True
-            while gains.any():
-                pair = list(np.unravel_index(gains.argmax(), gains.shape))
-                cos, sin = np.cos(angles[*pair]), np.sin(angles[*pair])
-                rotation[:, pair] = rotation[:, pair] @ np.array([[cos, -sin], [sin, cos]])
-                gains[pair], gains[:, pair] = 0, 0
-    return rotation, False
+            pairs = turner.step(pairs.turn, -pairs.sine, curvatures, measure)
+        else:
+            break
+        # The slope also vanishes where a pair is at its worst.
+        worst = np.unravel_index(pairs.cosine.argmin(), pairs.cosine.shape)
+        if pairs.cosine[worst] >= -pairs.level:
+            return pairs.turn.T, True
+        turn = pairs.turn.copy()
+        turn[list(worst)] = np.array([[1, 1], [-1, 1]]) @ turn[list(worst)] / 2**0.5
+        pairs = _Pairs.of(loadings, turn)
+    return pairs.turn.T, False
 
 
 def promax(loadings: Array, power: float) -> Array:
@@ -69,4 +98,6 @@ def promax(loadings: Array, power: float) -> Array:
     lengths, largest = np.sqrt(column_squares(loadings)), np.abs(loadings).max(axis=0)
     target = np.sign(loadings) * np.abs(loadings / largest) ** power
     matrix = np.linalg.lstsq(loadings / lengths, target)[0] / lengths[:, None]
+    if not np.linalg.cond(matrix / np.sqrt(column_squares(matrix))) < 1e7:
+        raise np.linalg.LinAlgError("The columns have collapsed into one another.")
     return np.asarray(matrix * np.sqrt(column_squares(np.linalg.inv(matrix).T)))

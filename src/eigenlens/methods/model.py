@@ -98,7 +98,7 @@ class Limits:
     t2: float
     spe: float
 
-    def passed_by(self, t2: Array, spe: Array) -> Array:
+    def exceeded_by(self, t2: Array, spe: Array) -> Array:
         return np.asarray((t2 > self.t2) | (spe > self.spe))
 
 

@@ -90,7 +90,7 @@ def _fit(rows: Rows, keep: Keep, settings: Settings) -> Fit:
     subspace = _subspace(found, kept, solution)
     certificate = Certificate(
         route.solver,
-        "; ".join([*story, route.reason, *([str(advice)] if advice else [])]),
+        "; ".join([*story, route.reason, *([advice.clause] if advice else [])]),
         rows.meter.passes,
         _padded(found.residuals, kept, _null_residual(solution) if kept > len(found.shares) else 0),
         _padded(found.errors, kept),

@@ -10,11 +10,13 @@ import numpy as np
 from eigenlens.arrays import DOUBLE, Array, DType, column_squares
 from eigenlens.data.affine import Residuals
 from eigenlens.data.block import Block
+from eigenlens.data.derived import runs_of
 from eigenlens.data.faults import raise_for_nonfinite, without_gaps
 from eigenlens.data.points import is_dense
 from eigenlens.data.profile import Profile
 from eigenlens.data.rowmap import RowMap
-from eigenlens.data.rows import Rows
+from eigenlens.data.rows import Rows, block_of
+from eigenlens.linalg.orthogonal import orthonormalize
 from eigenlens.methods.gaussian import residuals_of
 from eigenlens.methods.model import Model
 from eigenlens.methods.ppca.inference import Inference
@@ -25,7 +27,7 @@ _RUN_CELLS = 2**18
 
 @dataclass(frozen=True)
 class Placement(RowMap):
-    """A row's scores on the components that are not null, and then its squared residual.
+    """A row's scores on the components that are not null, its squared residual and its gaps.
 
     A gap counts as its expectation given the rest of the row.
     """
@@ -40,6 +42,8 @@ class Placement(RowMap):
         whole = model.gaussian
         real = int(np.count_nonzero(whole.variances))
         axes = whole.axes[:real].astype(DOUBLE, copy=False)
+        if real and whole.axes.dtype != DOUBLE:  # Rounded axes would leak scores into residuals.
+            axes = orthonormalize(axes.T).T
         subspace = replace(whole, axes=axes, variances=whole.variances[:real])
         return cls(
             subspace, residuals_of(subspace, profile), Inference.of(subspace, unstored_missing)
@@ -47,7 +51,7 @@ class Placement(RowMap):
 
     @property
     def width(self) -> int:
-        return len(self.subspace.axes) + 1
+        return len(self.subspace.axes) + 2
 
     def split(self, run: Any) -> tuple[Array, Array, Array]:
         """A few rows' scores, their residual in each cell, and which cells they have."""
@@ -66,18 +70,32 @@ class Placement(RowMap):
         return [chosen[start : start + step] for start in range(0, len(chosen), step)]
 
     def fill(self, block: Block, out: Array) -> None:
-        matrix = block.values
+        matrix, out[:, -1] = block.values, 0
         if self.inference.reading.unstored_missing and not is_dense(matrix):
             left = np.arange(len(out))
         else:
-            out[:, :-1], out[:, -1] = self.residuals.of_block(block)
-            left = np.flatnonzero(np.isnan(out[:, -1]))
+            out[:, :-2], out[:, -2] = self.residuals.of_block(block)
+            left = np.flatnonzero(np.isnan(out[:, -2]))
         for chosen in self.runs(matrix, left):
-            out[chosen, :-1], residuals, _ = self.split(matrix[chosen])
-            out[chosen, -1] = column_squares(residuals.T)
-        out[~np.isfinite(out[:, -1]), 0] = np.nan
+            out[chosen, :-2], residuals, mask = self.split(matrix[chosen])
+            out[chosen, -2], out[chosen, -1] = column_squares(residuals.T), (1 - mask).sum(axis=1)
+        out[~np.isfinite(out[:, -2]), 0] = np.nan
         if len(self.subspace.axes) == matrix.shape[1]:
-            out[:, -1] *= 0
+            out[:, -2] *= 0
+
+    def spread(self, rows: Rows) -> float:
+        """The rows' mean squared score, in units of the components' variances."""
+
+        def total(block: Block) -> Array:
+            found = np.zeros(2)
+            for place, run in runs_of(block.values, 1 + 2**19 // self.width):
+                scores = self.of_block(block_of(run, None, place))[:, :-2]
+                weights = np.ones(len(scores)) if block.weights is None else block.weights[place]
+                found += weights @ scores**2 @ (1 / self.subspace.variances), weights.sum()
+            return found
+
+        squares, weight = rows.sum(total)
+        return float(squares / weight / max(len(self.subspace.axes), 1))
 
     def refuse(self, rows: Rows) -> NoReturn:
         raise_for_nonfinite(without_gaps(rows))

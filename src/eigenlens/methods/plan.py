@@ -78,7 +78,7 @@ def plan(profile: Profile, keep: Keep, settings: Settings, count: int = 1) -> It
     memory.require(
         min(needs),
         f"Finding {count:,} components of a {rows:,} x {columns:,} matrix",
-        "Set n_components to a smaller count or share.",
+        "Set n_components (-k) to a smaller count or share.",
     )
 
 

@@ -64,7 +64,7 @@ class Keep:
             return cls(most if n_components == "mle" else examined(profile), rule=n_components)
         raise InputError(
             "n_components must be a whole number, a share of variance strictly between 0 and 1, "
-            f"'auto', 'elbow', 'mle', or None for all. Got {n_components!r}."
+            f"'auto', 'elbow', 'mle', or None for all. Got {n_components!r:.60}."
         )
 
     def reaching(self, shares: Array) -> int:

@@ -13,7 +13,7 @@ from eigenlens.arrays import Array, column_squares
 from eigenlens.methods.counting.spectrum import SPARE, Spectrum, noise_edge, noise_quantiles
 
 # A component so many times the next one ends the signal whatever else is in doubt, or may end it.
-_CLEAR_GAP, _LEAST_GAP = 2.0, 1.1
+_CLEAR_GAP, _FAIR_GAP, _LEAST_GAP = 2.0, 1.35, 1.1
 # A floor that takes more than this share of the components to reach may be no floor at all.
 _SURE_SHARE = 1 / 3
 _SURE_HEIGHT = 1.2
@@ -29,8 +29,12 @@ class Advice:
     def kept(self, least: int, available: int) -> int:
         return max(self.count, min(least, available), 1)
 
-    def __str__(self) -> str:
+    @property
+    def clause(self) -> str:
         return f"the recommended count is {self.count:,}, since {self.reason}"
+
+    def __str__(self) -> str:
+        return f"Recommended number of components: {self.count:,}, since {self.reason}."
 
 
 def _standing(values: Array, rests: Array, freedom: float, width: int) -> Array:
@@ -99,8 +103,11 @@ def recommend(spectrum: Spectrum) -> Advice:
     clear = set((np.flatnonzero(shares[:-1] > _CLEAR_GAP * shares[1:]) + 1).tolist())
     width = min(spectrum.size, spectrum.width)
     sure = _SURE_SHARE * width
+    # A lesser step will do if a long floor follows it.
+    steps = np.flatnonzero(shares[:-1] > _FAIR_GAP * shares[1:]) + 1
+    credible = clear | set(steps[steps <= width - max(sure, 4)].tolist())
     even = above_even_noise(spectrum)
-    uneven = above_uneven_noise(spectrum, min(max([int(sure), *clear]), _MOST_FACTORS))
+    uneven = above_uneven_noise(spectrum, min(max([int(sure), *credible]), _MOST_FACTORS))
     count = min((found for found in (even, uneven) if found is not None), default=None)
     # A large column that goes with no other is no factor, but it is a component. So is one more
     # than few columns can show as factors.
@@ -111,14 +118,19 @@ def recommend(spectrum: Spectrum) -> Advice:
         sizes = ", though the columns differ in size" * (even != 0)
         return Advice(0, f"there is no structure: no component stands out from noise{sizes}")
     plain, most = max(above_all_noise(spectrum), 1), len(shares) - SPARE
-    if count is not None and (count <= sure or count in clear):
+    if count is not None and (count <= sure or count in credible):
         # Many faint factors can take a floor down step by step, with no edge to it.
         if count <= plain or shares[count - 1] > _LEAST_GAP * shares[count]:
-            kind = "of one size" if count == even else "of a different size in each column"
-            return Advice(count, f"what is left looks like noise {kind}")
+            kind = "" if count == even else ", with a level of its own in each column"
+            return Advice(count, f"the rest looks like noise{kind}")
     elif spectrum.left and plain > most > 0:
-        return Advice(most, "all that were examined stand out from noise, and more may")
-    return Advice(plain, "there is no clear floor of noise, and that many exceed what chance gives")
+        return Advice(most, "at least that many stand out from noise, and no more were examined")
+    examined = f" among the first {most:,}" * bool(spectrum.left and count is None)
+    return Advice(
+        plain,
+        f"that many have more variance than unrelated columns would give, though there is no "
+        f"sharp drop to noise{examined}",
+    )
 
 
 def elbow(spectrum: Spectrum) -> int:

@@ -67,6 +67,7 @@ def gavish_donoho(spectrum: Spectrum) -> int | None:
     threshold = 2 * (ratio + 1) + 8 * ratio / (ratio + 1 + math.sqrt(ratio**2 + 14 * ratio + 1))
     if spectrum.left:  # The median is not known, so the last eigenvalue computed stands in.
         level = float(shares[-1] / noise_quantiles(ratio, np.array([len(shares) / size]))[0])
+        level = min(level, 1.5 * spectrum.left / max(size - len(shares), 1))  # It may be signal.
     else:
         median = np.median(np.append(shares, np.zeros(max(size - len(shares), 0))))
         level = float(median / noise_quantiles(ratio, np.array([0.5]))[0])

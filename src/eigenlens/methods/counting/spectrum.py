@@ -53,7 +53,12 @@ class Spectrum:
         if weights is not None and (weights != weights.round()).any():
             count = weights.sum() ** 2 / (weights @ weights)  # They are no counts of rows.
         columns = (data.squares * data.factors**2)[data.live]
-        return cls(shares, axes[data.live], columns, max(count - 1, 1), left)
+        freedom, rank = max(count - 1, 1), len(shares)
+        # Wide data loses a rank to each repeated row, which says nothing about noise.
+        short = not left and 0 < rank < min(freedom, len(columns))
+        if short and (rank == data.rank_limit or freedom < min(len(columns), 4 * rank)):
+            freedom = rank
+        return cls(shares, axes[data.live], columns, freedom, left)
 
     def leading(self, count: int) -> Spectrum:
         left = self.left + float(self.shares[count:].sum())

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from eigenlens import memory
 from eigenlens.data.containers import as_rows
 from eigenlens.data.derived import gathered
 from eigenlens.data.rows import Rows
@@ -27,10 +28,11 @@ def _few(fitter: Fitter, rng: np.random.Generator) -> Fitter:
     """On a sample that can be held when dense, standardised so that one noise suits all columns."""
     rows, unstored_missing = fitter.thinned().rows, fitter.census.reading.unstored_missing
     count, weights = rows.profile.n_rows, rows.weights()
-    height = min(count, max(_LEAST_ROWS, _MOST_CELLS // rows.profile.n_columns))
+    cells = min(_MOST_CELLS, memory.held_bytes() // 32)
+    height = min(count, max(_LEAST_ROWS, cells // rows.profile.n_columns))
     chosen = np.sort(rng.choice(count, height, replace=False))
     rows = as_rows(
-        gathered(rows, "Give a count.", chosen), None if weights is None else weights[chosen]
+        gathered(rows, "Allow more memory.", chosen), None if weights is None else weights[chosen]
     )
     settings = replace(fitter.settings, scaling=replace(fitter.settings.scaling, scale=True))
     return replace(

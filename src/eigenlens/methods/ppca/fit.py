@@ -106,6 +106,6 @@ def _around_gaps(rows: Rows, keep: Keep, settings: Settings, manner: Manner) -> 
     else:
         count = counts.supported(fitter.thinned(), keep.count) if manner.supported else keep.count
         model = fitter.fit(count)
-    reason = "; ".join([model.certificate.reason, *([str(advice)] if advice else [])])
+    reason = "; ".join([model.certificate.reason, *([advice.clause] if advice else [])])
     certificate = replace(model.certificate, passes=rows.meter.passes, reason=reason)
     return replace(model, certificate=certificate, advice=advice)

@@ -1,0 +1,90 @@
+"""L-BFGS over orthogonal matrices, for a function that is known by its gradient alone.
+
+A gradient is the skew matrix of derivatives by the angle through which row i turns towards row j.
+A step is judged by the slopes at its two ends, which stay exact where values would round away.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from eigenlens.arrays import Array
+
+T = TypeVar("T")
+
+_MEMORY, _MOST_TRIES = 12, 8
+# The functions repeat within a quarter turn, so no longer step can be judged by its ends.
+_LONGEST_TURN = 0.8
+
+
+@dataclass(frozen=True)
+class _Secant:
+    step: Array
+    change: Array
+    """Of the gradient, over the step."""
+    product: float
+
+
+def _dot(first: Array, second: Array) -> float:
+    return float(np.vdot(first, second))
+
+
+def _length(step: Array) -> float:
+    """The angle through which the row that turns most does."""
+    return float(np.sqrt(np.vecdot(step, step).max()))
+
+
+def _turned(rotation: Array, step: Array) -> Array:
+    """By the Cayley transform of a skew matrix, which is orthogonal."""
+    return np.linalg.solve(np.eye(len(step)) - step / 2, rotation + step @ rotation / 2)
+
+
+class Turner:
+    """Takes downhill steps, and remembers the curvature that they have shown."""
+
+    def __init__(self) -> None:
+        self._secants = deque[_Secant](maxlen=_MEMORY)
+
+    def forget(self) -> None:
+        self._secants.clear()
+
+    def _direction(self, gradient: Array, curvatures: Array) -> Array:
+        step, weights = -gradient, []
+        for secant in reversed(self._secants):
+            weights.append(_dot(secant.step, step) / secant.product)
+            step -= weights[-1] * secant.change
+        step /= curvatures
+        for secant, weight in zip(self._secants, reversed(weights), strict=True):
+            step += (weight - _dot(secant.change, step) / secant.product) * secant.step
+        return step * (_LONGEST_TURN / max(_length(step), _LONGEST_TURN))
+
+    def step(
+        self,
+        rotation: Array,
+        gradient: Array,
+        curvatures: Array,
+        measure: Callable[[Array], tuple[T, Array]],
+    ) -> T:
+        """What `measure` finds, beside the gradient, where the slope has flattened.
+
+        `curvatures` are positive guesses at the second derivatives by the same angles.
+        """
+        step, may_grow = self._direction(gradient, curvatures), True
+        for _ in range(_MOST_TRIES):
+            found, arrived = measure(_turned(rotation, step))
+            before, after = _dot(gradient, step), _dot(arrived, step)
+            if after > -0.8 * before:
+                step, may_grow = step * max(0.1, before / (before - after)), False
+            elif may_grow and after < 0.98 * before and 8 * _length(step) < _LONGEST_TURN:
+                step = 8 * step
+            else:
+                if after > before:
+                    self._secants.append(_Secant(step, arrived - gradient, after - before))
+                return found
+        self.forget()
+        return found

@@ -1,0 +1,1 @@
+"""Odd rows, by Hotelling's T² and the squared residual (SPE)."""

@@ -1,0 +1,133 @@
+"""Each row's T² and SPE, and the column behind an alarm."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from eigenlens.arrays import DOUBLE, Array, DType, column_squares, epsilon
+from eigenlens.data.block import Block
+from eigenlens.data.derived import runs_of
+from eigenlens.data.points import dense
+from eigenlens.data.profile import Profile
+from eigenlens.data.rowmap import RowMap
+from eigenlens.data.rows import Rows
+from eigenlens.methods.model import Limits, Model
+from eigenlens.methods.placement import Placement
+from eigenlens.methods.subspace import Subspace
+
+T2, SPE, GAPS, COLUMN, PERCENT, VALUE, EXPECTED = range(7)
+NO_LIMITS = Limits(0, math.inf, math.inf)
+
+
+def _steady(subspace: Subspace) -> Array:
+    """The columns of a standardised model that never varied, and so have no unit."""
+    if subspace.scale is None:
+        return np.empty(0, int)
+    found = np.flatnonzero((subspace.scale == 1) & ~subspace.axes.any(axis=0))
+    return found if subspace.total_variance < len(subspace.scale) - len(found) / 2 else found[:0]
+
+
+@dataclass(frozen=True)
+class Statistics(RowMap):
+    """A row's T², SPE and number of gaps. If it is flagged, also its leading column, with that
+    cell's contribution, its value, and the value that the rest of the row suggests."""
+
+    placement: Placement
+    limits: Limits
+    steady: Array
+    jump: float
+    """What any change in a steady column adds to the SPE, had that row been among those fitted."""
+    grain: Array
+    """What rounding alone could put in each cell, in the scaled units."""
+    least_spe: float
+    """And in the SPE. Rows on an exact plane leave no more."""
+    dtype: DType = DOUBLE
+
+    @classmethod
+    def of(
+        cls, model: Model, profile: Profile, unstored_missing: bool, limits: Limits = NO_LIMITS
+    ) -> Statistics:
+        placement = Placement.of(model, profile, unstored_missing)
+        subspace, centre = (
+            placement.subspace,
+            placement.residuals.centre * placement.residuals.factors,
+        )
+        variances = subspace.variances @ subspace.axes**2
+        unit = np.maximum(profile.resolution, epsilon(model.components.dtype))
+        grain = 4 * unit * np.sqrt(centre**2 + 100 * variances)
+        free = (1 - column_squares(subspace.axes)).clip(0) * (variances > 0)
+        least = max(16 * float(free @ grain**2), 1e-300) * (len(subspace.axes) < len(grain))
+        limits = replace(limits, spe=max(limits.spe, least))
+        return cls(placement, limits, _steady(subspace), float(model.n_samples), grain, least)
+
+    @property
+    def width(self) -> int:
+        return EXPECTED + 1
+
+    def unseen(self, gaps: Array) -> Array:
+        """How many dimensions of the residual so many gaps hide."""
+        count, columns = self.placement.subspace.axes.shape
+        return np.asarray(np.minimum(gaps, columns - count))
+
+    def _changes(self, run: Any) -> tuple[Array, Array]:
+        """The steady columns' deviations, and the residuals that stand for them."""
+        reading, steady = self.placement.inference.reading, self.steady
+        own = replace(reading, centre=reading.centre[steady], factors=np.ones(len(steady)))
+        deviations = dense(own.observed(run[:, steady]).values)
+        return deviations, np.sign(deviations) * (
+            np.abs(deviations) > self.grain[steady]
+        ) * self.jump**0.5
+
+    def mendings(self, run: Any) -> tuple[Array, Array]:
+        """For each cell, how far the row's index `T²/limit + SPE/limit` would fall if that cell
+        alone were set to its best value, in percent of the row's total; and the step to that value.
+
+        Alcala and Qin (2009), "Reconstruction-based contribution for process monitoring".
+        """
+        subspace, limits = self.placement.subspace, self.limits
+        scores, residuals, mask = self.placement.split(run)
+        if len(self.steady):
+            deviations, residuals[:, self.steady] = self._changes(run)
+        along, across = 1 / subspace.variances / limits.t2, 1 / limits.spe if limits.spe else 0.0
+        pulls = (scores * along) @ subspace.axes + across * residuals
+        stiffness = along @ subspace.axes**2 + across * (1 - column_squares(subspace.axes)).clip(0)
+        steps = -pulls / np.where(stiffness > 0, stiffness, np.inf) * mask
+        falls = np.abs(steps * pulls)
+        if len(self.steady):
+            steps[:, self.steady] = -deviations
+        totals = falls.sum(axis=1, keepdims=True)
+        return 100 * falls / np.where(
+            totals > 0, totals, 1
+        ), steps / self.placement.residuals.factors
+
+    def fill(self, block: Block, out: Array) -> None:
+        placement, matrix = self.placement, block.values
+        placed, subspace = placement.of_block(block), placement.subspace
+        out[:, T2] = placed[:, :-2] ** 2 @ (1 / subspace.variances)
+        out[:, SPE] = placed[:, -2] + subspace.noise_variance * self.unseen(placed[:, -1])
+        out[:, GAPS], out[:, COLUMN:] = placed[:, -1], np.nan
+        for place, run in (
+            runs_of(matrix, 1 + 2**18 // len(self.steady)) if len(self.steady) else ()
+        ):
+            deviations, jumps = self._changes(run)
+            rest = (out[place, SPE] - column_squares(deviations.T)).clip(0)
+            out[place, SPE] = rest + column_squares(jumps.T)
+        flagged = np.flatnonzero(self.limits.exceeded_by(out[:, T2], out[:, SPE]))
+        for chosen in placement.runs(matrix, flagged):
+            shares, steps = self.mendings(run := matrix[chosen])
+            cells = np.arange(len(chosen)), shares.argmax(axis=1)
+            values = placement.inference.reading.raw(run)[cells]
+            out[chosen, COLUMN:] = np.transpose(
+                [cells[1], shares[cells], values, values + steps[cells]]
+            )
+
+    def fill_shares(self, block: Block, out: Array) -> None:
+        for chosen in self.placement.runs(block.values, np.arange(len(out))):
+            out[chosen] = self.mendings(block.values[chosen])[0]
+
+    def refuse(self, rows: Rows) -> NoReturn:
+        self.placement.refuse(rows)
