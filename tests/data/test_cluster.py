@@ -16,6 +16,8 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits
 
 import eigenlens as el
+from benchmarks.sources import mixture
+from eigenlens import memory
 from eigenlens.cli import main
 from tests.oracle import assert_contract, normal, planted
 
@@ -155,6 +157,20 @@ def test_em_on_the_workers(client):
     assert_allclose(
         el.ProbabilisticPCA(3).fit(remote).impute(remote).compute(), expected, atol=1e-4
     )
+
+
+def test_the_other_methods_and_the_questions_run_on_the_workers(client, monkeypatch):
+    monkeypatch.setattr(memory, "holds", lambda _: False)
+    local = mixture(2400, "luql")[1]
+    data, model = da.from_array(local, (1200, -1)), el.PCA(2).fit(local)
+    ours, plain = (el.FastICA(tol=1e-3).fit(each).components_ for each in (data, local))
+    assert_allclose(ours, plain, atol=1e-3)
+    assert_allclose(
+        el.HebbianPCA(2, n_passes=3).fit(data).components_, model.components_, atol=0.02
+    )
+    assert el.choose_k(data).rules == el.choose_k(local).rules
+    assert_allclose(el.describe(model, data).row_cos2, el.describe(model, local).row_cos2)
+    assert_allclose(el.monitor(model, data).spe_limit, el.monitor(model, local).spe_limit)
 
 
 def test_a_worker_killed_during_the_fit(client, tmp_path):

@@ -35,8 +35,8 @@ def _cells(values: Sequence[Any], least: float = 0) -> list[str]:
             return ", ".join(map(text, value))
         if not isinstance(value, float | np.floating):
             return "" if value is None else str(value)
-        lost = largest >= 100 and 1e-12 * largest < abs(value) < largest / 1000
-        return format(value, "z.3g" if lost or not 0.01 <= largest < 1e7 else shared)
+        lost = largest >= 100 and 1e-12 * largest < abs(float(value)) < largest / 1000
+        return format(value, "z.4g" if lost or not 0.01 <= largest < 1e7 else shared)
 
     texts = map(text, values)
     return [

@@ -16,8 +16,8 @@ _WHOLE_SIDE = 1500
 _MOST_COUNTED, _MOST_COUNTED_IF_LARGE = 200, 50
 # Components that are computed beyond those that may be kept, to show where the noise begins.
 SPARE = 2
-# About the 99.5th percentile of the Tracy-Widom law.
-_TRACY_WIDOM = 2.4
+# About the 98th percentile of the Tracy-Widom law. Estimating the noise makes a test stricter.
+_TRACY_WIDOM = 1.5
 
 
 def is_small(profile: Profile) -> bool:

@@ -143,7 +143,9 @@ class Calibration:
             return Limits(alpha, t2, 0.0)
         placement, gaps = self._statistics.placement, self._found[:, GAPS]
         unstored_missing = placement.inference.reading.unstored_missing
-        residuals = _held_out(model, Refit(self._rows, model.scaling, gaps.any(), unstored_missing))
+        residuals = _held_out(
+            model, Refit(self._rows, model.scaling, bool(gaps.any()), unstored_missing)
+        )
         # Gaps count as their expectation. Complete rows vary more, and the limit must suit them.
         unseen = self._statistics.unseen(gaps)
         chance = np.random.default_rng(0).gamma(unseen / 2, 2) - unseen
