@@ -10,7 +10,7 @@ import numpy as np
 from eigenlens.arrays import Array
 from eigenlens.parallel import even_spans, spread, threads_for
 
-_PATCH_WORK = 1_000_000
+PATCH_WORK = 1_000_000
 PATCH_ROWS = 48
 _LEAST_PATCH_COLUMNS = 100
 _THREAD_WORK = 4_000_000
@@ -19,7 +19,7 @@ _THREAD_WORK = 4_000_000
 def _patches(matrix: Array, width: int) -> Array | None:
     """A view of shape (strips, pieces, rows, columns) that leaves out only ragged edges."""
     rows, columns = matrix.shape
-    area = _PATCH_WORK // max(width, 1)
+    area = PATCH_WORK // max(width, 1)
     if matrix.size <= area or rows < PATCH_ROWS or area < PATCH_ROWS * _LEAST_PATCH_COLUMNS:
         return None
     if width == 1 or matrix.strides[1] != matrix.itemsize:
@@ -89,7 +89,7 @@ def add_both_times(matrix: Array, right: Array, left: Array, rows: Array, column
     A matrix that fits in cache is cut into whole rows, so that it is read from memory in order.
     """
     (count, breadth), width = matrix.shape, right.shape[1]
-    strips = max(1, -(-matrix.size * width // _PATCH_WORK))
+    strips = max(1, -(-matrix.size * width // PATCH_WORK))
     if strips > 8 or count % strips or not matrix.flags.c_contiguous:
         rows += times(matrix, right)
         add_transposed_times(matrix, left, columns)

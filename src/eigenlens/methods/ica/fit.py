@@ -23,7 +23,7 @@ from eigenlens.errors import InputError
 from eigenlens.linalg.certificate import Certificate
 from eigenlens.linalg.orthogonal import signs_of
 from eigenlens.methods.ica.contrasts import Contrast, LogCosh
-from eigenlens.methods.ica.landscape import Landscape
+from eigenlens.methods.ica.landscape import NARROW, Landscape
 from eigenlens.methods.ica.model import Separation
 from eigenlens.methods.ica.search import Ending, Goal, Search, approach, random_rotation
 from eigenlens.methods.pca import fit_pca
@@ -117,11 +117,11 @@ def _white(rows: Rows, subspace: Subspace, dtype: DType) -> Rows:
     """The whitened rows: kept in `dtype` if there is room, and else computed in every pass."""
     projection = subspace.projection(rows.profile, whiten=True, double=True)
     white = DerivedRows(rows, partial(_scores, projection), projection.width, 0)
-    if not memory.holds(dtype.itemsize * white.profile.entries):
+    narrow = projection.width <= NARROW
+    if not memory.holds((1 + narrow) * dtype.itemsize * white.profile.entries):
         return white
-    return as_rows(
-        white.stack(lambda block, out: np.copyto(out, block.values), projection.width, dtype)
-    )
+    held = white.stack(lambda block, out: np.copyto(out, block.values), projection.width, dtype)
+    return as_rows(np.asfortranarray(held) if narrow else held)
 
 
 def _landscapes(rows: Rows, subspace: Subspace | None, contrast: Contrast) -> Iterator[Landscape]:

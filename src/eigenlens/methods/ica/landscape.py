@@ -16,9 +16,12 @@ from eigenlens.arrays import Array, DType, epsilon
 from eigenlens.data.block import Block
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
+from eigenlens.linalg.skinny import PATCH_WORK
 from eigenlens.methods.ica.contrasts import Contrast
 
 _TILE_BYTES = 2**19
+# Up to this many sources, products are fastest in small patches of rows that lie column by column.
+NARROW = 40
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,9 @@ class Landscape:
 
     @property
     def _height(self) -> int:
-        return max(512, _TILE_BYTES // (self.dtype.itemsize * self.rows.profile.n_columns))
+        width = self.rows.profile.n_columns
+        height = max(512, _TILE_BYTES // (self.dtype.itemsize * width))
+        return min(height, PATCH_WORK // width**2) if width <= NARROW else height
 
     def at(self, rotation: Array, count: int) -> Point:
         """The point at which the first `count` rows of `rotation` count."""
@@ -96,8 +101,8 @@ class Landscape:
         def sums(block: Block) -> Array:
             total = np.zeros((count, directions.shape[1] + 1))
             for _, tile in block.tiles(height, dtype):
-                values, slopes = contrast.applied(np.dot(directions, tile.T))
-                total[:, :-1] += np.dot(values, tile)
+                values, slopes = contrast.applied(directions @ tile.T)
+                total[:, :-1] += values @ tile
                 total[:, -1] += slopes
             return total
 
@@ -115,7 +120,7 @@ class Landscape:
         def sums(block: Block) -> Array:
             total = np.zeros((len(directions), len(directions) + 2))
             for _, tile in block.tiles(height, dtype):
-                sources = np.dot(directions, tile.T)
+                sources = directions @ tile.T
                 slopes = contrast.slopes(sources)
                 sources *= sources
                 total[:, :-2] += np.dot(slopes, sources.T)
