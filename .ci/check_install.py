@@ -5,6 +5,7 @@ python .ci/check_install.py git      from this repository's last commit, by its 
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -25,7 +26,7 @@ COMMANDS = [
     "fit table.csv --method kernel",
     "fit table.csv --method ica",
     "fit table.csv --method hebbian",
-    "outliers table.csv",
+    "outliers penguins.csv",
     "impute table.csv -o filled.csv",
     "fit images",
 ]
@@ -46,11 +47,17 @@ def main(origin):
             [package] = folder.glob("*.whl")
         run("python", "-m", "pip", "install", "--quiet", "--no-compile", package)
         (folder / "table.csv").write_text("name,a,b\nw,4,2\nx,-4,0\ny,2,0\nz,-2,-2\n")
+        shutil.copy(ROOT / "examples/penguins.csv", folder)
         (folder / "images").mkdir()
         run("python", "-c", IMAGES)
         for command in COMMANDS:
             run("eigenlens", *command.split())
         run("python", "-c", "import eigenlens.readers.excel")
+        run(
+            "python",
+            "-c",
+            "import eigenlens as e; e.choose_k(e.read('penguins.csv')).table.to_frame()",
+        )
         run(
             "python",
             "-c",
