@@ -194,3 +194,12 @@ def test_other_data_than_the_training_rows_is_refused():
     for other in (NEW, DATA + 30):
         with pytest.raises(el.InputError, match="Pass the training data"):
             el.monitor(el.PCA(2).fit(DATA), other)
+
+
+def test_rounding_beside_a_constant_column_and_a_network_s_roughness_raise_no_alarm():
+    beside = np.column_stack([np.full(600, 1e6), DATA[:, :2] * [1e6, 1e-4]])
+    plane = normal(2500, [3, 2]) @ MIXING
+    for data, model in ((beside, el.PCA()), (plane, el.HebbianPCA(3, learning_rate=0.001))):
+        found = watching(data, model).check(data)
+        assert np.mean(found.spe > found.spe_limit) < 0.02
+        assert np.isfinite(found.contributions).all()

@@ -171,7 +171,8 @@ def stability(
     normal = NormalDist().inv_cdf((1 + level) / 2)
     reach = normal + (normal**3 + normal) / 4 * (1 / n_draws + 4 / rows.profile.n_rows)
     margins = reach * np.sqrt(squares.T / n_draws)
-    factors = np.exp(reach * np.sqrt(np.mean((np.array(values) / variances - 1) ** 2, axis=0)))
+    errors = np.sqrt(np.mean((np.array(values) / variances - 1) ** 2, axis=0))
+    factors = np.exp(np.minimum(reach * errors, 100))
 
     stacked, names = np.array(overlaps), subject.model.score_names()[:count]
     firm = _firm(stacked)

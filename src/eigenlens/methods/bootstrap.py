@@ -98,7 +98,7 @@ def _by_groups(refit: Refit, count: int, groups: int, rng: np.random.Generator) 
                     np.where(squares > 1e-12 * summed.diagonal()[:-1], squares, np.inf)
                 )
                 matrix, unit = matrix / lengths / lengths[:, None], 1.0
-            trace = matrix.trace() or 1.0
+            trace = abs(matrix.trace()) or 1.0
             pairs = leading_pairs(matrix / trace, count, rng, 1e-4)
             axes = np.zeros((count, len(data.factors)))
             axes[:, data.live] = pairs.vectors[:, :count].T

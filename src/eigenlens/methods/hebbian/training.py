@@ -195,7 +195,7 @@ def _measured(axes: Array, data: Standardized) -> tuple[Array, Array, Array, Arr
     rounding = EIGH_ROUNDING * len(shares) ** 0.5 * shares[0]
     residuals = np.sqrt(column_squares(images - axes * shares)) + rounding
     real = np.logical_and.accumulate(shares > np.maximum(rounding, data.rounding_along(axes)))
-    return axes, images, shares * real, residuals / np.where(real, shares, shares[0])
+    return axes, images, np.where(real, shares, 0), residuals / np.where(real, shares, shares[0])
 
 
 def _model(

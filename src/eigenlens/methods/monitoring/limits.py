@@ -150,4 +150,7 @@ class Calibration:
         unseen = self._statistics.unseen(gaps)
         chance = np.random.default_rng(0).gamma(unseen / 2, 2) - unseen
         spe = _upper(residuals + placement.subspace.noise_variance * chance, alpha, 0)
+        # The folds are fitted exactly, and an approximate model may leave more than they do.
+        if not model.certificate.converged:
+            spe = max(spe, _upper(self._found[:, SPE], alpha, 0))
         return Limits(alpha, t2, max(spe, self._statistics.least_spe))

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from eigenlens.arrays import DOUBLE, Array, DType, column_squares, epsilon
+from eigenlens.arrays import DOUBLE, EPS, Array, DType, column_squares, epsilon
 from eigenlens.data.block import Block
 from eigenlens.data.derived import runs_of
 from eigenlens.data.points import dense
@@ -60,7 +60,8 @@ class Statistics(RowMap):
         unit = np.maximum(profile.resolution, epsilon(model.components.dtype))
         grain = 4 * unit * np.sqrt(centre**2 + 100 * variances)
         free = (1 - column_squares(subspace.axes)).clip(0) * (variances > 0)
-        least = max(16 * float(free @ grain**2), 1e-300) * (len(subspace.axes) < len(grain))
+        arithmetic = (16 * EPS) ** 2 * (centre @ centre + 100 * variances.sum())
+        least = float(16 * free @ grain**2 + arithmetic) * (len(subspace.axes) < len(grain))
         limits = replace(limits, spe=max(limits.spe, least))
         return cls(placement, limits, _steady(subspace), float(model.n_samples), grain, least)
 
