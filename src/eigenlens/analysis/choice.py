@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.analysis.subject import Labels, rows_of, seed_of
+from eigenlens.analysis.subject import given_rows, library_of, seed_of
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.blas import serial_blas
 from eigenlens.data.containers import budget_of
@@ -117,7 +117,7 @@ def choose_k(
         raise InputError(f"unstored must be 'zero' or 'missing', not {unstored!r}.")
     settings = Settings(Scaling(scale=bool(scale), ddof=0), seed=seed_of(random_state))
     with budget_of(X), serial_blas(), np.errstate(all="ignore"):
-        rows = rows_of(X, sample_weight)
+        rows = given_rows(X, sample_weight)
         if rows.profile.n_rows < 2:
             raise InputError("The data has 1 sample, and a variance takes at least two.")
         complete, advice = rows if not has_gaps(rows, unstored == "missing") else None, None
@@ -135,5 +135,5 @@ def choose_k(
     shown = np.array(
         [[f"> {count:,}" if k is None else k] for k in found.values()], object
     ).reshape(-1, 1)
-    table = Table(shown, list(found), ["k"], "Other rules", "rule", Labels.of(X, 0).library)
+    table = Table(shown, list(found), ["k"], "Other rules", "rule", library_of(X))
     return Choice(advice.count, advice.reason, found, count, table)

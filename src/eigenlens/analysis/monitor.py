@@ -47,12 +47,6 @@ class Check(Answer):
         so leave X unchanged until then.
     """
 
-    t2: Array
-    spe: Array
-    t2_limit: float
-    spe_limit: float
-    flagged: Array
-    gaps: Array
     _found: Array
     _subject: Subject
     _statistics: Statistics
@@ -62,17 +56,32 @@ class Check(Answer):
     @classmethod
     def of(cls, subject: Subject, rows: Rows, limits: Limits, data: Any) -> Check:
         statistics = Statistics.of(subject.model, rows.profile, subject.unstored_missing, limits)
-        found, limits = np.asarray(statistics.of_rows(rows)), statistics.limits
-        t2, spe, labels = found[:, T2], found[:, SPE], Labels.of(data, len(found))
-        public = (
-            t2,
-            spe,
-            limits.t2,
-            limits.spe,
-            limits.exceeded_by(t2, spe),
-            found[:, GAPS].astype(int),
-        )
-        return cls(*public, found, subject, statistics, rows, labels)
+        found = np.asarray(statistics.of_rows(rows))
+        return cls(found, subject, statistics, rows, Labels.of(data, len(found)))
+
+    @property
+    def t2(self) -> Array:
+        return self._found[:, T2]
+
+    @property
+    def spe(self) -> Array:
+        return self._found[:, SPE]
+
+    @property
+    def t2_limit(self) -> float:
+        return self._statistics.limits.t2
+
+    @property
+    def spe_limit(self) -> float:
+        return self._statistics.limits.spe
+
+    @cached_property
+    def flagged(self) -> Array:
+        return self._statistics.limits.exceeded_by(self.t2, self.spe)
+
+    @cached_property
+    def gaps(self) -> Array:
+        return self._found[:, GAPS].astype(int)
 
     @cached_property
     def contributions(self) -> Table:

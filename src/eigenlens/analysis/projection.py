@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from eigenlens import memory
-from eigenlens.analysis.subject import Labels, rows_of
+from eigenlens.analysis.subject import Labels, given_rows
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import DOUBLE, EPS, Array, column_squares
 from eigenlens.data.affine import Affine, Residuals
@@ -121,7 +121,7 @@ def project(X: Any, basis: Any, mean: Any = None) -> Projection:
     (array([[2., 1.]]), array([[3., 1., 0.]]), array([25.]))
     """
     with budget_of(X):
-        rows = rows_of(X)
+        rows = given_rows(X)
         profile, (span, solver) = rows.profile, _factored(*_vectors(basis, rows))
         if hasattr(mean, "reindex") and hasattr(X, "columns"):  # A pandas series goes by name.
             mean = mean.reindex(list(X.columns)) if set(X.columns) & set(mean.index) else mean

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from eigenlens import memory
-from eigenlens.analysis.subject import Labels, Subject, seed_of
+from eigenlens.analysis.subject import Subject, library_of, seed_of
 from eigenlens.analysis.table import Answer, Table
-from eigenlens.arrays import DOUBLE, Array
+from eigenlens.arrays import Array
 from eigenlens.blas import serial_blas
 from eigenlens.data.containers import budget_of
 from eigenlens.errors import InputError
@@ -148,11 +148,10 @@ def stability(
         raise InputError(
             "n_draws must be a whole number of at least 10, and level between 0 and 1."
         )
-    subspace = subject.model.gaussian
-    count = int(np.count_nonzero(subspace.variances))
+    subspace = subject.model.gaussian.without_nulls()
+    axes, variances, count = subspace.axes, subspace.variances, len(subspace.axes)
     if not count:
         raise InputError("The model has no component with any variance, so none can move.")
-    axes, variances = subspace.axes[:count].astype(DOUBLE), subspace.variances[:count]
     loadings = subject.loadings[:, :count]
     memory.require(40 * n_draws * count * (count + SPARE), f"{n_draws:,} draws", "Ask for fewer.")
     with budget_of(X), serial_blas():
@@ -185,7 +184,7 @@ def stability(
         _sentence(names[span], angle, span.stop == count and not firm[-1])
         for span, angle in zip(spans, by_group, strict=True)
     ]
-    library, title = Labels.of(X, 0).library, f"{100 * level:g}% interval"
+    library, title = library_of(X), f"{100 * level:g}% interval"
     intervals = np.column_stack([variances, variances / factors, variances * factors])
     angles = np.column_stack([_degrees(np.abs(cosines), level), each])
     return Stability(

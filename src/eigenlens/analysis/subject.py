@@ -24,7 +24,15 @@ from eigenlens.methods.refit import Refit
 _FOREIGN_SPREAD = 3
 
 
-def rows_of(data: Any, weights: Any = None, columns: Sequence[str] | None = None) -> Rows:
+def library_of(data: Any) -> str | None:
+    """The dataframe library that the data belongs to, if any."""
+    if isinstance(data, Table):
+        return data.library
+    library = type(data).__module__.partition(".")[0]
+    return library if library in ("pandas", "polars", "pyarrow") else None
+
+
+def given_rows(data: Any, weights: Any = None, columns: Sequence[str] | None = None) -> Rows:
     """`as_rows`, which here takes gaps, and names what an analyst may have passed instead."""
     if isinstance(data, str | os.PathLike):
         raise InputTypeError("X must be the data, and not its path. Pass eigenlens.read(path).")
@@ -45,9 +53,9 @@ class Labels:
 
     @classmethod
     def of(cls, data: Any, count: int) -> Labels:
-        library = type(data).__module__.partition(".")[0]
+        library = library_of(data)
         if isinstance(data, Table):
-            return cls(data.index, data.library, data.index_name)
+            return cls(data.index, library, data.index_name)
         if library == "pandas":
             return cls(data.index, library, str(data.index.name or "row"))
         if type(data) is Source and data.label_names and not data.streamed:
@@ -55,7 +63,7 @@ class Labels:
             for column in data.labels.lazy().collect().iter_columns():
                 if column.n_unique() == count:
                     return cls(column.to_list(), None, column.name)
-        return cls(range(count), library if library in ("polars", "pyarrow") else None)
+        return cls(range(count), library)
 
     def chosen(self, places: Array) -> Labels:
         if hasattr(self.rows, "take"):
@@ -99,7 +107,7 @@ class Subject:
             if missing := [str(label) for label in self.numbered if label not in given]:
                 raise InputError(f"X lacks the columns {listed(missing)}, which were fitted.")
             data = data[list(self.numbered)]
-        rows, width = rows_of(data, weights, self.model.columns), self.model.shape[1]
+        rows, width = given_rows(data, weights, self.model.columns), self.model.shape[1]
         if rows.profile.n_columns != width:
             raise InputError(
                 f"X has {rows.profile.n_columns:,} columns, and the model has {width:,}. "

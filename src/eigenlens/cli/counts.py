@@ -1,6 +1,5 @@
 """The -k option."""
 
-from dataclasses import replace
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -54,4 +53,4 @@ def keep_of(count: Count, profile: Profile) -> Keep:
             f"-k {count} is more than {rows:,} rows of {columns:,} variables can give. "
             f"Ask for at most {min(rows, columns):,}."
         )
-    return replace(Keep.of(count, profile), least=LEAST_KEPT)
+    return Keep.of(count, profile, LEAST_KEPT)

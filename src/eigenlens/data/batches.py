@@ -25,12 +25,11 @@ def _row_bytes(rows: Rows) -> float:
 
 def in_hand(rows: Rows) -> Rows:
     """Rows from which any few can be taken quickly: in this process, if there is room."""
-    resident = isinstance(rows, ResidentRows)
-    if resident or memory.holds(_row_bytes(rows) * rows.profile.n_rows):
-        if resident and not rows.profile.sparse:
-            return rows
-        return ResidentRows(gathered(rows, _WAY_OUT), rows.profile)
-    return rows
+    if isinstance(rows, ResidentRows):
+        gather = rows.profile.sparse  # It may be stored by columns.
+    else:
+        gather = memory.holds(_row_bytes(rows) * rows.profile.n_rows)
+    return ResidentRows(gathered(rows, _WAY_OUT), rows.profile) if gather else rows
 
 
 def _pools(rows: Rows, rng: np.random.Generator) -> Iterator[Any]:

@@ -6,14 +6,16 @@ from collections.abc import Iterable, Sequence
 
 from eigenlens.errors import InputError
 
-_SCORE_STEMS: tuple[str, ...] = (
+_SCORE_STEMS = (
     "pca",
     "incrementalpca",
     "kernelpca",
     "probabilisticpca",
     "hebbianpca",
+    "truncatedsvd",
+    "fastica",
+    "IC",
 )
-_SCORE_STEMS += ("truncatedsvd", "fastica", "IC")
 
 
 def folded(name: str) -> str:

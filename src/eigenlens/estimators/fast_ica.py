@@ -176,7 +176,7 @@ class FastICA(Estimator):
 
     def _fit(self, X: Any) -> Rows:
         with budget_of(X):
-            rows = as_rows(on_host(X))
+            rows = as_rows(host := on_host(X))
             model = fit_ica(rows, self._settings(rows.profile))
         self._adopt(model.describing(X))
         if self.whiten and (self.n_components or 0) > self.n_components_:
@@ -187,7 +187,7 @@ class FastICA(Estimator):
             warnings.warn(message, _NotConverged, stacklevel=3)
         if doubt := model.doubt():
             warnings.warn(doubt, SeparationWarning, stacklevel=3)
-        return rows
+        return rows if host is X else as_rows(X)
 
     def _adopt(self, model: Separation) -> None:
         self.components_, self.mixing_, self.scale_ = model.unmixing, model.mixing, model.scale
@@ -252,7 +252,6 @@ class FastICA(Estimator):
         ndarray of shape (n_samples, n_components)
         """
         rows = self._fit(X)
-        rows = rows if on_host(X) is X else as_rows(X)
         return self._model().projection(rows.profile).of_rows(rows)
 
     def transform(self, X: Any, copy: bool = True) -> Any:

@@ -107,9 +107,10 @@ class HebbianPCA(PCA):
     def _fit(self, X: Any, sample_weight: Any) -> Rows:
         method = self._method()
         with budget_of(X):
-            model, network = method.fit(as_rows(on_host(X)))
+            rows = as_rows(host := on_host(X))
+            model, network = method.fit(rows)
         self._resume(model.describing(X), network)
-        return as_rows(X, lazy=True)
+        return rows if host is X else as_rows(X)
 
     def _resume(self, model: Model, network: Network) -> None:
         self._adopt(model)

@@ -18,7 +18,7 @@ from eigenlens.arrays import Array
 T = TypeVar("T")
 
 _MEMORY, _MOST_TRIES = 12, 8
-# The functions repeat within a quarter turn, so no longer step can be judged by its ends.
+# The functions repeat within a quarter turn, so a step beyond this cannot be judged by its ends.
 _LONGEST_TURN = 0.8
 
 

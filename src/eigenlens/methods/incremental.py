@@ -13,12 +13,12 @@ from eigenlens.data.profile import Profile
 from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.data.standardize import Scaling, Standardized
 from eigenlens.data.summary import Summary
-from eigenlens.errors import AccuracyWarning, InputError
+from eigenlens.errors import AccuracyWarning
 from eigenlens.linalg.certificate import Certificate, Eigenpairs, Tolerance
 from eigenlens.linalg.direct import Product, has_pivots, pivot_variances
 from eigenlens.methods.model import Model
 from eigenlens.methods.pca import Fit, fit_pca
-from eigenlens.methods.settings import Keep, Settings
+from eigenlens.methods.settings import Keep, Settings, check_count
 
 # A formed scatter is trusted if the wanted pivots exceed this share of its largest. Its rounding
 # needs eigenvalues above 7e-7 of that, and a pivot can overstate an eigenvalue.
@@ -37,13 +37,9 @@ class Incremental:
         """A count may exceed the rows seen so far; the components beyond them are then null."""
         count = self.n_components
         if isinstance(count, int | np.integer) and not isinstance(count, bool):
-            if count > width:
-                raise InputError(
-                    f"n_components={count} is more than the n_features={width} of the data. "
-                    f"Ask for at most {width}."
-                )
+            check_count(int(count), width)
             n_rows = width
-        return replace(Keep.of(count, Profile(n_rows, width, DOUBLE, 0)), least=self.least)
+        return Keep.of(count, Profile(n_rows, width, DOUBLE, 0), self.least)
 
     def trusts(self, scatter: Array) -> bool:
         """Whether the wanted components, and the variance that they leave, clear its rounding."""
@@ -88,7 +84,7 @@ class Incremental:
     def fit(self, rows: Rows) -> tuple[Model, Summary | None]:
         """Rows that can be read again: by a summary if there is room, and else in more passes."""
         profile, summary = rows.profile, None
-        keep = replace(Keep.of(self.n_components, profile), least=self.least)
+        keep = Keep.of(self.n_components, profile, self.least)
         if memory.fits(_peak_bytes(profile.n_rows, profile.n_columns)):
             summary = self.extended(None, rows)
             model = self._solved(summary, profile.names)

@@ -42,10 +42,9 @@ class Fit:
 
     @property
     def spectrum(self) -> Spectrum:
-        subspace = self.subspace
-        real = int(np.count_nonzero(subspace.variances))
-        left = subspace.discarded_variance / (subspace.total_variance or 1.0)
-        return Spectrum.of(subspace.shares[:real], subspace.axes[:real].T, left, self.data)
+        subspace, total = self.subspace.without_nulls(), self.subspace.total_variance or 1.0
+        shares, left = subspace.variances / total, subspace.discarded_variance / total
+        return Spectrum.of(shares, subspace.axes.T, left, self.data)
 
 
 def fit_pca(rows: Rows, keep: Keep, settings: Settings) -> Fit:

@@ -12,7 +12,7 @@ from eigenlens.data.affine import Residuals
 from eigenlens.data.block import Block
 from eigenlens.data.derived import runs_of
 from eigenlens.data.faults import raise_for_nonfinite, without_gaps
-from eigenlens.data.points import is_dense
+from eigenlens.data.points import dense, is_dense
 from eigenlens.data.profile import Profile
 from eigenlens.data.rowmap import RowMap
 from eigenlens.data.rows import Rows, block_of
@@ -39,12 +39,10 @@ class Placement(RowMap):
 
     @classmethod
     def of(cls, model: Model, profile: Profile, unstored_missing: bool = False) -> Placement:
-        whole = model.gaussian
-        real = int(np.count_nonzero(whole.variances))
-        axes = whole.axes[:real].astype(DOUBLE, copy=False)
-        if real and whole.axes.dtype != DOUBLE:  # Rounded axes would leak scores into residuals.
-            axes = orthonormalize(axes.T).T
-        subspace = replace(whole, axes=axes, variances=whole.variances[:real])
+        subspace = model.gaussian.without_nulls()
+        # Rounded axes would leak scores into residuals.
+        if len(subspace.axes) and model.components.dtype != DOUBLE:
+            subspace = replace(subspace, axes=orthonormalize(subspace.axes.T).T)
         return cls(
             subspace, residuals_of(subspace, profile), Inference.of(subspace, unstored_missing)
         )
@@ -57,7 +55,7 @@ class Placement(RowMap):
         """A few rows' scores, their residual in each cell, and which cells they have."""
         inference, axes = self.inference, self.subspace.axes
         tile = inference.reading.observed(run)
-        values, mask = (m if is_dense(m) else m.toarray() for m in (tile.values, tile.mask))
+        values, mask = dense(tile.values), dense(tile.mask)
         if not mask.all():
             latent = inference.latent
             values = values + (latent.of(tile).means.T @ latent.loadings.T) * (1 - mask)

@@ -33,6 +33,15 @@ class Settings:
     """The scaling, where it is settled already because the rows are a factor of centred data."""
 
 
+def check_count(count: int, width: int) -> None:
+    """For a stream, whose rows are not all known, only the columns limit the count."""
+    if count > width:
+        raise InputError(
+            f"n_components={count} is more than the n_features={width} of the data. "
+            f"Ask for at most {width}."
+        )
+
+
 @dataclass(frozen=True, slots=True)
 class Keep:
     """Which components to keep: `count` of them, or of those as few as the rule allows."""
@@ -45,7 +54,7 @@ class Keep:
     """The fewest that "auto" or "elbow" keeps, whatever it recommends."""
 
     @classmethod
-    def of(cls, n_components: object, profile: Profile) -> Keep:
+    def of(cls, n_components: object, profile: Profile, least: int = 1) -> Keep:
         """Read the `n_components` parameter."""
         most = min(profile.n_rows, profile.n_columns)
         if n_components is None:
@@ -61,7 +70,9 @@ class Keep:
         if isinstance(n_components, Real) and 0 < float(n_components) < 1:
             return cls(most, share=float(n_components))
         if isinstance(n_components, str) and n_components in RULES:
-            return cls(most if n_components == "mle" else examined(profile), rule=n_components)
+            return cls(
+                most if n_components == "mle" else examined(profile), rule=n_components, least=least
+            )
         raise InputError(
             "n_components must be a whole number, a share of variance strictly between 0 and 1, "
             f"'auto', 'elbow', 'mle', or None for all. Got {n_components!r:.60}."

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from eigenlens.arrays import Array
+from eigenlens.arrays import DOUBLE, Array
 from eigenlens.data.affine import Affine
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows
@@ -41,6 +41,12 @@ class Subspace:
         """The mean variance of the d - k directions that were left out."""
         count, columns = self.axes.shape
         return self.discarded_variance / (columns - count) if count < columns else 0.0
+
+    def without_nulls(self) -> Subspace:
+        """Only the components that have any variance, with their axes in float64."""
+        real = int(np.count_nonzero(self.variances))
+        axes = self.axes[:real].astype(DOUBLE, copy=False)
+        return replace(self, axes=axes, variances=self.variances[:real])
 
     def projection(self, profile: Profile, whiten: bool = False, double: bool = False) -> Affine:
         """To scores, in the rows' precision unless `double`. Null components whiten to 0."""

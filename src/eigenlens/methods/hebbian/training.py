@@ -22,6 +22,7 @@ from eigenlens.linalg.certificate import EIGH_ROUNDING, Certificate, Tolerance
 from eigenlens.linalg.orthogonal import fix_signs, orthonormalize
 from eigenlens.methods.hebbian.network import Network, Rule
 from eigenlens.methods.model import Model
+from eigenlens.methods.settings import check_count
 from eigenlens.methods.subspace import Subspace
 
 DEFAULT_COUNT = 10
@@ -79,11 +80,7 @@ class Hebbian:
 
     def nodes(self, width: int) -> int:
         count = min(DEFAULT_COUNT, width) if self.count is None else self.count
-        if count > width:
-            raise InputError(
-                f"n_components={count} is more than the n_features={width} of the data. "
-                f"Ask for at most {width}."
-            )
+        check_count(count, width)
         job = f"A network of {count:,} nodes on {width:,} inputs"
         memory.require(128 * count * width, job, "Ask for fewer components.")
         return count

@@ -72,7 +72,7 @@ def fit_ica(rows: Rows, settings: IcaSettings) -> Separation:
                 break
             rotation = ending.point.rotation
     certificate = Certificate(
-        "picard" if "picard" in search.used else "parallel",
+        search.solver,
         _reason(search, ending),
         rows.meter.passes + passes,
         ending.gradients.max(axis=1),
@@ -80,21 +80,17 @@ def fit_ica(rows: Rows, settings: IcaSettings) -> Separation:
         settings.tol,
         whitened and ending.level and not ending.saddles,
     )
-    if settings.algorithm == "deflation":
-        certificate = replace(certificate, solver="deflation")
     return _separation(rows, subspace, ending, certificate, search.steps, settings)
 
 
 def _principal(rows: Rows, settings: IcaSettings) -> tuple[Subspace, bool]:
     """The components that are not null, with the variances of 1/n, and whether they converged."""
     fit = fit_pca(rows, settings.keep, Settings(Scaling(scale=settings.scale)))
-    found, shrink = fit.subspace, fit.data.divisor / rows.profile.n_rows
-    rank = int(np.count_nonzero(found.variances))
-    if not rank:
+    found, shrink = fit.subspace.without_nulls(), fit.data.divisor / rows.profile.n_rows
+    if not len(found.axes):
         raise InputError("Every column is constant, so there are no sources to separate.")
-    variances, left = found.variances[:rank] * shrink, found.discarded_variance * shrink
-    axes = found.axes[:rank].astype(DOUBLE, copy=False)
-    subspace = replace(found, axes=axes, variances=variances, discarded_variance=left)
+    variances, left = found.variances * shrink, found.discarded_variance * shrink
+    subspace = replace(found, variances=variances, discarded_variance=left)
     return subspace, fit.certificate.converged
 
 

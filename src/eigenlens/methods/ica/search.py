@@ -102,6 +102,12 @@ class Search:
     may_restart: bool = True
     used: set[str] = field(default_factory=set)
 
+    @property
+    def solver(self) -> str:
+        if self.algorithm == "deflation":
+            return self.algorithm
+        return "picard" if "picard" in self.used else "parallel"
+
     def _descend(self, goal: Goal, point: Point) -> tuple[Point, int]:
         """The fixed-point iteration while it makes progress, and then Picard."""
         most, together = self.most_steps - self.steps, self.algorithm != "deflation"
