@@ -20,11 +20,13 @@ if TYPE_CHECKING:
         SeparationWarning,
         TooLargeError,
     )
+    from eigenlens.estimators.eigenfaces import Eigenfaces
     from eigenlens.estimators.fast_ica import FastICA
     from eigenlens.estimators.hebbian_pca import HebbianPCA
     from eigenlens.estimators.incremental_pca import IncrementalPCA
     from eigenlens.estimators.kernel_pca import KernelPCA
     from eigenlens.estimators.pca import PCA
+    from eigenlens.estimators.pca_kmeans import PCAKMeans
     from eigenlens.estimators.probabilistic_pca import ProbabilisticPCA
     from eigenlens.estimators.storage import load, save
     from eigenlens.estimators.truncated_svd import TruncatedSVD
@@ -35,6 +37,7 @@ __all__ = [
     "PCA",
     "AccuracyWarning",
     "Certificate",
+    "Eigenfaces",
     "EigenlensError",
     "FastICA",
     "HebbianPCA",
@@ -43,6 +46,7 @@ __all__ = [
     "KernelPCA",
     "KernelWarning",
     "Monitor",
+    "PCAKMeans",
     "ProbabilisticPCA",
     "SeparationWarning",
     "Source",
@@ -62,6 +66,8 @@ __all__ = [
 
 # Names load on first use: scikit-learn takes longer to import than most commands take to run.
 _HOMES = {
+    "Eigenfaces": "estimators.eigenfaces",
+    "PCAKMeans": "estimators.pca_kmeans",
     "FastICA": "estimators.fast_ica",
     "HebbianPCA": "estimators.hebbian_pca",
     "IncrementalPCA": "estimators.incremental_pca",

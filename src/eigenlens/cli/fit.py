@@ -153,7 +153,7 @@ def _resumable(path: Path, method: str | None) -> Saved:
             "--resume continues a model by its own method, and takes no other --method."
         )
     saved = read_model(path)
-    if saved.state is None:
+    if saved.state is None or saved.estimator not in RESUMABLE:
         raise InputError(
             f"{path}: It cannot be continued. Fit it with --method incremental or hebbian."
         )

@@ -13,6 +13,8 @@ from eigenlens.data.block import Block
 from eigenlens.data.faults import raise_for_nonfinite
 from eigenlens.data.rows import Rows, block_of
 
+_RUN_CELLS = 2**21
+
 
 class RowMap(ABC):
     """Gives `width` numbers of `dtype` for a row, and NaN for a row that it cannot take."""
@@ -39,6 +41,30 @@ class RowMap(ABC):
         with np.errstate(all="ignore"):
             result, finite = rows.output(self.fill, self.width, self.dtype)
         if not finite:
+            self.refuse(rows)
+        return result
+
+    def held(self, rows: Rows, indices: Array | None = None) -> Array:
+        """The result for all rows, or for those at sorted `indices`, as a NumPy array."""
+
+        def part(block: Block) -> list[tuple[int, Array]]:
+            assert indices is not None
+            first, last = np.searchsorted(indices, [block.span.start, block.span.stop])
+            runs = np.split(indices[first:last], np.arange(height, last - first, height))
+            chosen = ((run, block.values[run - block.span.start]) for run in runs if len(run))
+            return [
+                (int(run[0]), self.of_block(block_of(values, None, slice(0, len(run)))))
+                for run, values in chosen
+            ]
+
+        if indices is None:
+            with np.errstate(all="ignore"):
+                result = rows.stack(self.fill, self.width, self.dtype)
+        else:
+            height = 1 + _RUN_CELLS * rows.profile.n_rows // max(rows.profile.entries, 1)
+            parts = dict(rows.around(indices).sum(part))
+            result = np.concatenate([parts[start] for start in sorted(parts)])
+        if not np.isfinite(result[:, :1]).all():
             self.refuse(rows)
         return result
 

@@ -28,13 +28,17 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _adopt(self, model: Any) -> None:
         """Set the fitted attributes."""
 
-    def _continuation(self) -> Any:
-        """What training would go on from, for an estimator that can go on."""
+    def _saved_state(self) -> Any:
+        """What the model file holds beside the model, such as what training goes on from."""
         return None
 
     def _resume(self, model: Any, state: Any, /) -> None:
-        """`_adopt`, with the `_continuation`."""
+        """`_adopt`, with the `_saved_state`."""
         self._adopt(model)
+
+    def _prepared(self, data: Any) -> Any:
+        """The data in a form that `as_rows` takes."""
+        return data
 
     def _name(
         self,

@@ -117,7 +117,7 @@ class HebbianPCA(PCA):
         self._network, self.n_samples_seen_, self.n_steps_ = network, network.n_rows, network.steps
         self.learning_curve_ = network.curve
 
-    def _continuation(self) -> Network:
+    def _saved_state(self) -> Network:
         return self._network
 
     def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]

@@ -104,7 +104,7 @@ class IncrementalPCA(PCA):
         self._adopt(model)
         self._hold(summary, model.n_samples)
 
-    def _continuation(self) -> Summary | None:
+    def _saved_state(self) -> Summary | None:
         return self._summary
 
     def _hold(self, summary: Summary | None, n_rows: int) -> None:

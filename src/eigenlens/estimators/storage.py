@@ -10,11 +10,13 @@ from eigenlens.analysis.monitor import Monitor
 from eigenlens.atomic import replacing
 from eigenlens.errors import InputTypeError
 from eigenlens.estimators.base import Estimator
+from eigenlens.estimators.eigenfaces import Eigenfaces
 from eigenlens.estimators.fast_ica import FastICA
 from eigenlens.estimators.hebbian_pca import HebbianPCA
 from eigenlens.estimators.incremental_pca import IncrementalPCA
 from eigenlens.estimators.kernel_pca import KernelPCA
 from eigenlens.estimators.pca import PCA
+from eigenlens.estimators.pca_kmeans import PCAKMeans
 from eigenlens.estimators.probabilistic_pca import ProbabilisticPCA
 from eigenlens.estimators.truncated_svd import TruncatedSVD
 from eigenlens.modelfile import Parameter, Saved, read_model, write_model
@@ -29,6 +31,8 @@ _CLASSES: dict[str, type[Estimator]] = {
         ProbabilisticPCA,
         FastICA,
         HebbianPCA,
+        Eigenfaces,
+        PCAKMeans,
     )
 }
 
@@ -37,7 +41,8 @@ def save(model: Estimator | Monitor, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to a file that `load` and the command line read.
 
     The file holds no pickle, and is written whole or not at all. That of an exact `KernelPCA`
-    holds every training row, and that of an `IncrementalPCA` may hold some.
+    holds every training row, that of an `IncrementalPCA` may hold some, and that of `Eigenfaces`
+    holds each face's name and scores.
 
     Parameters
     ----------
@@ -65,7 +70,7 @@ def save(model: Estimator | Monitor, path: str | os.PathLike[str]) -> None:
     parameters = {key: _plain(value) for key, value in model.get_params().items()}
     if isinstance(model, FastICA) and "alpha" in (model.fun_args or {}):
         parameters["alpha"] = _plain((model.fun_args or {})["alpha"])
-    saved = Saved(name, parameters, whole._model(), model._continuation())
+    saved = Saved(name, parameters, whole._model(), model._saved_state())
     with replacing(Path(path)) as file:
         write_model(file, saved)
 

@@ -31,9 +31,14 @@ PARAMETERS = {
     | {"tol", "w_init", "whiten_solver", "scale", "random_state"},
     "HebbianPCA": {"n_components", "learning_rate", "forgetting_factor", "n_passes", "batch_size"}
     | {"whiten", "scale", "random_state"},
+    "Eigenfaces": {"n_components"},
+    "PCAKMeans": {"n_clusters", "n_components", "scale", "n_init", "max_iter", "tol"}
+    | {"random_state"},
 }
 RESUMABLE = {"IncrementalPCA": "incremental", "HebbianPCA": "hebbian"}
 _CODECS = {"KernelPCA": "kernel", "FastICA": "ica", "HebbianPCA": "hebbian"}
+_CODECS |= {"Eigenfaces": "faces", "PCAKMeans": "clusters"}
+_ALWAYS_WITH_STATE = ("HebbianPCA", "Eigenfaces", "PCAKMeans")
 _STATE, _ACCURACY = "state/", ("residuals", "errors")
 _CERTIFICATE = {"solver": str, "reason": str, "passes": int, "tolerance": float, "converged": bool}
 _DAMAGE = (ValueError, TypeError, KeyError, EOFError, OverflowError, RuntimeError)
@@ -49,7 +54,7 @@ class Saved:
     parameters: Mapping[str, Parameter]
     model: Fitted
     state: object = None
-    """What lets training go on: an incremental fit's `Summary`, or a Hebbian `Network`."""
+    """An incremental fit's `Summary`, a Hebbian `Network`, a `Gallery` of faces, or `Clusters`."""
 
     @property
     def whiten(self) -> bool:
@@ -145,8 +150,9 @@ def _saved(description: Any, arrays: dict[str, Array]) -> Saved:
         or (len(item_shape) < 64 and min(item_shape) > 0 and math.prod(item_shape) == width),
         "its item shape does not fit",
     )
-    if not state and estimator != "HebbianPCA":
-        return Saved(estimator, parameters, model)
-    require(estimator in RESUMABLE, "it has a state that its kind of model cannot have")
+    if estimator not in _ALWAYS_WITH_STATE:
+        if not state:
+            return Saved(estimator, parameters, model)
+        require(estimator in RESUMABLE, "it has a state that its kind of model cannot have")
     resumed = _codec(estimator).state(description["state"], state, model)
     return Saved(estimator, parameters, model, resumed)

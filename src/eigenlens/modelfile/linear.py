@@ -30,7 +30,9 @@ def parts(model: Model) -> tuple[dict[str, Any], dict[str, Array | None]]:
 def model(facts: Any, arrays: dict[str, Array], **shared: Any) -> Model:
     count, width = arrays["components"].shape
     gaps, likelihoods = None, None
-    if facts["estimator"] == "ProbabilisticPCA":
+    if facts["estimator"] == "ProbabilisticPCA" or (
+        facts["estimator"] == "PCAKMeans" and "gaps" in facts
+    ):
         gaps = Gaps(typed(facts["gaps"], "cells", int), typed(facts["gaps"], "empty_rows", int))
         likelihoods = arrays.pop("log_likelihoods")
         require(likelihoods.ndim == 1 and len(likelihoods), "its log-likelihoods are unfit")

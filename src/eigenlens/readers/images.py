@@ -2,19 +2,14 @@
 
 import os
 import posixpath
-import re
-import warnings
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import Any
 
 import numpy as np
 import polars as pl
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps
 
 from eigenlens import memory
 from eigenlens.arrays import Array
@@ -22,15 +17,10 @@ from eigenlens.data.names import quoted
 from eigenlens.data.source import Source
 from eigenlens.data.stored import collected
 from eigenlens.errors import InputError
+from eigenlens.readers.decoding import DEEP_GREY, Opener, converted, opened
 from eigenlens.readers.listing import IMAGES, visible
 from eigenlens.readers.options import Request
-
-# Pillow goes by content, and would hand a disguised PostScript file to an interpreter.
-_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
-_DEEP_GREY = {"I;16": np.uint16, "I;16B": np.uint16, "I": np.int32, "F": np.float32}
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
-
-Opener = Callable[[str], IO[bytes]]
+from eigenlens.readers.portraits import read_portraits
 
 
 def read_zip(path: Path, request: Request) -> Source:
@@ -45,22 +35,33 @@ def read_zip(path: Path, request: Request) -> Source:
 
 
 def read_images(files: list[str], opener: Opener, request: Request) -> Source:
-    """Grey levels if every image is grey, and else red, green and blue for all."""
     request.options.allow("images")
     names = [name for name in files if name.lower().endswith(IMAGES)]
     if not names:
         raise InputError("It holds no images. Other data is read from its own file, unzipped.")
+    if request.portraits is None:
+        values, shape, note = _as_they_are(names, opener)
+    else:
+        pixels, note = read_portraits(names, opener, request.portraits)
+        values, shape = pixels.reshape(len(names), -1), pixels.shape[1:]
+    if others := len(files) - len(names):
+        note += f", passing over {others:,} other file{'s' * (others > 1)}"
+    return Source(values, labels=_labels(names), item_shape=shape, notes=(f"Read as: {note}",))
+
+
+def _as_they_are(names: list[str], opener: Opener) -> tuple[Any, tuple[int, ...], str]:
+    """Grey levels if every image is grey, and else red, green and blue for all."""
     modes, area = {}, 0
     for name in names:
-        with _opened(name, opener) as image:
+        with opened(name, opener) as image:
             modes[_mode(image)] = name
             area = max(area, image.width * image.height)
-    deep = [mode for mode in modes if mode in _DEEP_GREY]
+    deep = [mode for mode in modes if mode in DEEP_GREY]
     if 0 < len(deep) < len(modes):
         first, second = modes[deep[0]], modes.get("L") or modes["RGB"]
         raise InputError(f"{quoted(first)} and {quoted(second)} differ in bit depth. Convert one.")
     mode = "RGB" if "RGB" in modes else next(iter(modes))
-    dtype = np.result_type(np.uint8, *map(_DEEP_GREY.__getitem__, deep))
+    dtype = np.result_type(np.uint8, *map(DEEP_GREY.__getitem__, deep))
     size = area * (3 if mode == "RGB" else dtype.itemsize)
     memory.require(8 * size, "Reading its largest image", "Make the images smaller.")
     shape = _pixels(names[0], opener, mode).shape
@@ -79,52 +80,23 @@ def read_images(files: list[str], opener: Opener, request: Request) -> Source:
     step = len(names) if memory.holds(size * len(names)) else memory.piece_bytes() // size + 1
     values = collected(batch(names[start : start + step]) for start in range(0, len(names), step))
     kind = "colour" if mode == "RGB" else "deep grey" if deep else "grey"
-    note = f"Read as: {kind} images of {shape[1]} x {shape[0]} pixels"
-    if others := len(files) - len(names):
-        note += f", passing over {others:,} other file{'s' * (others > 1)}"
-    return Source(values, labels=_labels(names), item_shape=shape, notes=(note,))
+    return values, shape, f"{kind} images of {shape[1]} x {shape[0]} pixels"
 
 
 def _pixels(name: str, opener: Opener, mode: str) -> Array:
-    with _opened(name, opener) as image:
+    with opened(name, opener) as image:
         ImageOps.exif_transpose(image, in_place=True)
-        return np.asarray(image if mode in _DEEP_GREY else _converted(image, mode))
-
-
-@contextmanager
-def _opened(name: str, opener: Opener) -> Iterator[Image.Image]:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Memory is checked.
-            with opener(name) as file, Image.open(file, formats=_FORMATS) as image:
-                if getattr(image, "is_animated", False) and image.format != "MPO":
-                    raise ValueError("it has several frames")
-                if image.mode not in _DEEP_GREY and re.search(";16[BLN]", str(image.tile)):
-                    raise ValueError("it is 16-bit colour, of which 8 bits would be lost")
-                yield image
-    except UnidentifiedImageError as error:
-        raise InputError(f"{quoted(name)} is not an image. Replace or remove it.") from error
-    except (*_DAMAGE, Image.DecompressionBombError) as error:
-        raise InputError(
-            f"{quoted(name)} cannot be read ({error}). Replace or remove it."
-        ) from error
+        return np.asarray(image if mode in DEEP_GREY else converted(image, mode))
 
 
 def _mode(image: Image.Image) -> str:
     """The mode that keeps an image's information."""
-    if image.mode in _DEEP_GREY:
+    if image.mode in DEEP_GREY:
         return image.mode
     if image.mode == "P":
         palette = np.reshape(image.getpalette() or [], (-1, 3))
         return "L" if (palette == palette[:, :1]).all() else "RGB"
     return "L" if image.mode in ("1", "L", "LA") else "RGB"
-
-
-def _converted(image: Image.Image, mode: str) -> Image.Image:
-    """As it looks on white paper: the colour under a transparent pixel is arbitrary."""
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == mode else image.convert(mode)
 
 
 def _labels(names: list[str]) -> pl.DataFrame:

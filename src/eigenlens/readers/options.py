@@ -107,6 +107,8 @@ class Request:
     """Whether the cells that a list of entries lacks are gaps, rather than zeros."""
     whole_table: bool = False
     """Whether to keep every column of a table as it is, beside the numbers."""
+    portraits: tuple[int, ...] | None = None
+    """For faces: make images grey and of this shape, or if it is empty, of their commonest."""
 
     def holds(self, size: float) -> bool:
         """Whether values of this size are to be loaded now."""

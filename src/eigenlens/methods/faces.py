@@ -1,0 +1,201 @@
+"""Recognising faces by their scores.
+
+Turk and Pentland (1991), "Eigenfaces for recognition". Scores are compared after whitening by the
+variation within people, as in Moghaddam, Jebara and Pentland (2000), "Bayesian face recognition".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigenlens.arrays import DOUBLE, EPS, Array, column_squares
+from eigenlens.data.containers import as_rows
+from eigenlens.data.derived import runs_of
+from eigenlens.data.faults import check_finite
+from eigenlens.data.names import quoted
+from eigenlens.data.source import Source
+from eigenlens.data.standardize import Scaling
+from eigenlens.errors import InputError
+from eigenlens.methods.model import Model
+from eigenlens.methods.pca import fit_pca
+from eigenlens.methods.settings import Keep, Settings
+from eigenlens.methods.subspace import Subspace
+
+Name = str | int
+UNKNOWN, NOT_A_FACE = "unknown", "not a face"
+DEFAULT_COUNT = 50
+
+_FOLDS, _RUN_CELLS = 5, 2**18
+# A few photographs of each person show the variation within people only roughly.
+_SHRINKAGE = 0.15
+# The distance limit lets in no more known faces than this share, and no more than half of all
+# strangers. The limit on oddness lets in nearly every face.
+_KNOWN_SHARE, _FACE_SHARE, _FACE_MARGIN = 0.95, 0.95, 1.05
+# With few held-out faces, the next one may well lie beyond them all.
+_FEW_FACES, _MARGIN_IF_FEW = 100, 0.2
+# Smooth pictures of anything lie near face space, but far out in it. So that counts too.
+_WITHIN_WEIGHT = 0.3
+_SAME = 1e-9
+
+
+@dataclass(frozen=True)
+class Level:
+    """The brightness and contrast that images are brought to, so that exposure does not count."""
+
+    brightness: float
+    contrast: float
+
+    def placed(self, subspace: Subspace, pixels: Array) -> tuple[Array, Array]:
+        """The images' scores and their oddness, which is infinite for a blank one."""
+        axes, width = subspace.axes.astype(DOUBLE), pixels.shape[1]
+        scores, oddness = np.empty((len(pixels), len(axes))), np.empty(len(pixels))
+        for place, run in runs_of(pixels, 1 + _RUN_CELLS // width):
+            means = run.mean(axis=1, dtype=DOUBLE)
+            values = run - means[:, None]
+            spreads = np.sqrt(column_squares(values.T) / width)
+            blank = spreads <= 1e-6 * np.abs(means)
+            values *= (self.contrast / np.where(blank, np.inf, spreads))[:, None]
+            values += self.brightness - np.asarray(subspace.mean)
+            scores[place] = values @ axes.T
+            within = (1 - _WITHIN_WEIGHT) * column_squares(scores[place].T)
+            squares = (column_squares(values.T) - within).clip(0) / width
+            oddness[place] = np.where(blank, np.inf, np.sqrt(squares) / self.contrast)
+        return scores, oddness
+
+
+@dataclass(frozen=True)
+class Ranking:
+    answers: Array
+    names: Array
+    distances: Array
+    oddness: Array
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """The known faces, each as k numbers, and what a new one is compared by."""
+
+    names: tuple[Name, ...]
+    """Of the people."""
+    people: Array
+    """Each face's place in `names`."""
+    scores: Array
+    metric: Array
+    level: Level
+    distance_limit: float
+    oddness_limit: float
+
+    def match(self, subspace: Subspace, pixels: Array, top: int) -> Ranking:
+        check_finite(as_rows(pixels))
+        scores, oddness = self.level.placed(subspace.without_nulls(), pixels)
+        top = min(top, len(self.names))
+        nearest, distances = np.empty((len(scores), top), int), np.empty((len(scores), top))
+        asked, known = _directions(scores, self.metric), _directions(self.scores, self.metric)
+        for place, table in _by_person(asked, known, self.people, len(self.names)):
+            nearest[place] = np.argsort(table, axis=1, kind="stable")[:, :top]
+            distances[place] = np.take_along_axis(table, nearest[place], axis=1)
+        names = np.array(self.names, object)[nearest]
+        answers = np.where(distances[:, 0] <= self.distance_limit, names[:, 0], UNKNOWN)
+        answers[oddness > self.oddness_limit] = NOT_A_FACE
+        return Ranking(answers, names, distances, oddness)
+
+
+def _metric(scores: Array, people: Array) -> Array:
+    """The matrix that makes one person's photographs vary alike in every direction."""
+    sums = np.zeros((people.max() + 1, scores.shape[1]))
+    np.add.at(sums, people, scores)
+    within = scores - sums[people] / np.bincount(people)[people, None]
+    values, vectors = np.linalg.eigh(within.T @ within)
+    if values.sum() <= EPS * np.sum(scores**2):
+        return np.eye(len(values))
+    return np.asarray(vectors / np.sqrt((1 - _SHRINKAGE) * values / values.mean() + _SHRINKAGE))
+
+
+def _directions(scores: Array, metric: Array) -> Array:
+    turned = scores @ metric
+    return np.asarray(turned / np.maximum(np.linalg.norm(turned, axis=1, keepdims=True), 1e-300))
+
+
+def _by_person(
+    asked: Array, known: Array, people: Array, count: int
+) -> Iterator[tuple[slice, Array]]:
+    """In runs: one less the cosine to each person's nearest face; infinite if they have none."""
+    order = np.argsort(people, kind="stable")
+    known, (present, starts) = known[order], np.unique(people[order], return_index=True)
+    for place, run in runs_of(asked, 1 + _RUN_CELLS // len(known)):
+        table = np.full((len(run), count), np.inf)
+        table[:, present] = (1 - np.maximum.reduceat(run @ known.T, starts, axis=1)).clip(0)
+        yield place, table
+
+
+def _own_distances(scores: Array, people: Array) -> Array:
+    """Of each held-out photograph from its person's others, where there are any."""
+    folds, count = np.empty(len(people), int), int(people.max()) + 1
+    folds[np.argsort(people, kind="stable")] = np.arange(len(people)) % _FOLDS
+    found = []
+    for fold in np.unique(folds):
+        held, kept = folds == fold, folds != fold
+        directions = _directions(scores, _metric(scores[kept], people[kept]))
+        for place, table in _by_person(directions[held], directions[kept], people[kept], count):
+            found.append(table[np.arange(len(table)), people[held][place]])
+    distances = np.concatenate(found)
+    # A copy of a photograph says nothing of a new one.
+    return np.asarray(distances[np.isfinite(distances) & (distances > _SAME)])
+
+
+def _as_strangers(pixels: Array, people: Array, count: int, level: Level) -> tuple[Array, Array]:
+    """Each photograph's distance from the nearest person, and its oddness, under eigenfaces that
+    were learned without its own person."""
+    distances, oddness = [], []
+    for fold in np.unique(people % _FOLDS):
+        held = people % _FOLDS == fold
+        rows = as_rows(pixels[~held])
+        keep = Keep(min(count, rows.profile.n_rows))
+        subspace = fit_pca(rows, keep, Settings(Scaling(ddof=0), tol=1e-3)).subspace
+        scores, odd = level.placed(subspace.without_nulls(), pixels)
+        directions = _directions(scores, _metric(scores[~held], people[~held]))
+        tables = _by_person(directions[held], directions[~held], people[~held], people.max() + 1)
+        distances += [table.min(axis=1) for _, table in tables]
+        oddness.append(odd[held])
+    return np.concatenate(distances), np.concatenate(oddness)
+
+
+def _limits(pixels: Array, people: Array, scores: Array, level: Level) -> tuple[float, float]:
+    strangers, oddness = _as_strangers(pixels, people, scores.shape[1], level)
+    distance = float(np.median(strangers))
+    if len(own := _own_distances(scores, people)):
+        distance = min(distance, float(np.quantile(own, _KNOWN_SHARE, method="weibull")))
+    margin = _FACE_MARGIN + _MARGIN_IF_FEW * max(0, 1 - len(oddness) / _FEW_FACES)
+    return max(distance, _SAME), margin * float(np.quantile(oddness, _FACE_SHARE))
+
+
+def fit_faces(source: Source, names: Sequence[Name], count: object) -> tuple[Model, Gallery]:
+    """The eigenfaces of flattened grey images, and their gallery."""
+    pixels, rows = source.values, as_rows(source)
+    if len(names) != len(pixels):
+        raise InputError(f"There are {len(pixels):,} images and {len(names):,} names.")
+    places = {name: index for index, name in enumerate(dict.fromkeys(names))}
+    if len(places) < 2:
+        raise InputError(
+            "Telling people apart takes photographs of at least two. Put each person's in a "
+            "folder with their name."
+        )
+    if count is None:
+        count = min(DEFAULT_COUNT, len(pixels) - 1, pixels.shape[1])
+    model = Model.of(fit_pca(rows, Keep.of(count, rows.profile, 2), Settings())).describing(source)
+    spreads = np.concatenate([run.std(axis=1, dtype=DOUBLE) for _, run in runs_of(pixels, 64)])
+    level = Level(float(np.mean(np.asarray(model.mean))), float(spreads.mean()))
+    subspace, people = model.subspace.without_nulls(), np.array([places[name] for name in names])
+    if not (level.contrast and len(subspace.axes)):
+        raise InputError("The images are blank or all alike, so there is nothing to learn.")
+    scores, oddness = level.placed(subspace, pixels)
+    if len(blank := np.flatnonzero(np.isinf(oddness))):
+        which = f"The image at index {blank[0]}"
+        if source.labels is not None and "file" in source.label_names:
+            which = quoted(source.labels.lazy().collect()["file"][int(blank[0])])
+        raise InputError(f"{which} is blank. Remove it.")
+    limits, metric = _limits(pixels, people, scores, level), _metric(scores, people)
+    return model, Gallery(tuple(places), people, scores, metric, level, *limits)

@@ -1,0 +1,50 @@
+"""Opening one image file."""
+
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO
+
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from eigenlens.data.names import quoted
+from eigenlens.errors import InputError
+
+# Pillow goes by content, and would hand a disguised PostScript file to an interpreter.
+_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+DEEP_GREY = {"I;16": np.uint16, "I;16B": np.uint16, "I": np.int32, "F": np.float32}
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+Opener = Callable[[str], IO[bytes]]
+
+
+@contextmanager
+def opened(name: str, opener: Opener, exact: bool = True) -> Iterator[Image.Image]:
+    """Any failure in the block names the file. `exact` refuses one that would lose bits."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Memory is checked.
+            with opener(name) as file, Image.open(file, formats=_FORMATS) as image:
+                if getattr(image, "is_animated", False) and image.format != "MPO":
+                    raise ValueError("it has several frames")
+                deep_colour = image.mode not in DEEP_GREY and re.search(";16[BLN]", str(image.tile))
+                if exact and deep_colour:
+                    raise ValueError("it is 16-bit colour, of which 8 bits would be lost")
+                yield image
+    except UnidentifiedImageError as error:
+        raise InputError(f"{quoted(name)} is not an image. Replace or remove it.") from error
+    except (*_DAMAGE, Image.DecompressionBombError) as error:
+        raise InputError(
+            f"{quoted(name)} cannot be read ({error}). Replace or remove it."
+        ) from error
+
+
+def converted(image: Image.Image, mode: str) -> Image.Image:
+    """As it looks on white paper: the colour under a transparent pixel is arbitrary."""
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == mode else image.convert(mode)
