@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from eigenlens import plot
     from eigenlens.analysis.choice import choose_k
     from eigenlens.analysis.description import describe
     from eigenlens.analysis.monitor import Monitor, monitor
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from eigenlens.estimators.truncated_svd import TruncatedSVD
     from eigenlens.linalg.certificate import Certificate
     from eigenlens.readers.files import read
+    from eigenlens.reporting.page import Report, report
 
 __all__ = [
     "PCA",
@@ -48,6 +50,7 @@ __all__ = [
     "Monitor",
     "PCAKMeans",
     "ProbabilisticPCA",
+    "Report",
     "SeparationWarning",
     "Source",
     "Table",
@@ -57,8 +60,10 @@ __all__ = [
     "describe",
     "load",
     "monitor",
+    "plot",
     "project",
     "read",
+    "report",
     "rotate",
     "save",
     "stability",
@@ -86,6 +91,8 @@ _HOMES = {
     "Certificate": "linalg.certificate",
     "Source": "data.source",
     "read": "readers.files",
+    "report": "reporting.page",
+    "Report": "reporting.page",
     "save": "estimators.storage",
     "load": "estimators.storage",
 }
@@ -94,6 +101,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'eigenlens' has no attribute {name!r}")
+    if name == "plot":
+        return import_module("eigenlens.plot")
     value = getattr(import_module(f"eigenlens.{_HOMES.get(name, 'errors')}"), name)
     globals()[name] = value
     return value

@@ -153,15 +153,22 @@ def _around_gaps(subject: Subject, rows: Rows) -> Array:
     return np.pad(found, [(0, 0), (0, subject.model.shape[0] - found.shape[1])])
 
 
-def _correlations(subject: Subject, rows: Rows) -> Array:
+def correlations_of(subject: Subject, rows: Rows) -> Array:
+    """Of each variable with each component's scores."""
     subspace = subject.model.gaussian
     if subject.has_gaps(rows):
         return _around_gaps(subject, rows)
-    data = Standardized.of(rows, moments_of(rows), Scaling(ddof=0))
     matrix = subspace.axes.T.astype(DOUBLE) * (subspace.variances > 0)
+    return correlations_with(
+        rows, matrix / (1 if subspace.scale is None else subspace.scale[:, None])
+    )
+
+
+def correlations_with(rows: Rows, matrix: Array) -> Array:
+    """Of each variable with each column of `rows @ matrix`."""
+    data = Standardized.of(rows, moments_of(rows), Scaling(ddof=0))
     if not (data.total and matrix.size):
         return np.zeros(matrix.shape)
-    matrix /= 1 if subspace.scale is None else subspace.scale[:, None]
     operator = Covariance.of(data)
     products = operator.axes(operator @ matrix[data.live])
     scores = np.sqrt(np.einsum("ij,ij->j", matrix, products).clip(0))
@@ -216,7 +223,10 @@ def describe(
         rows = subject.rows(X, sample_weight)
         labels = Labels.of(X, rows.profile.n_rows)
         own, library = RowTables(subject, rows, labels), labels.library
-        correlations, axes = _correlations(subject, rows), subject.model.components.T.astype(DOUBLE)
+        correlations, axes = (
+            correlations_of(subject, rows),
+            subject.model.components.T.astype(DOUBLE),
+        )
         others = variables = categories = None
         if supplementary_rows is not None:
             more = subject.rows(supplementary_rows)

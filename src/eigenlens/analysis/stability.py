@@ -16,6 +16,7 @@ from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import Array
 from eigenlens.blas import serial_blas
 from eigenlens.data.containers import budget_of
+from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
 from eigenlens.methods.bootstrap import draws
 from eigenlens.methods.counting.spectrum import SPARE
@@ -96,7 +97,7 @@ def _sentence(names: list[str], angle: float, open_ended: bool) -> str:
         else f"{names[0]} {'and' if len(names) == 2 else 'to'} {names[-1]}"
     )
     if open_ended:
-        return f"{who} cannot be told from the components that were left out."
+        return f"{who} cannot be told from later components."
     moves = f"{angle:.0f}°" if angle >= 9.5 else f"{angle:.1f}°"
     if len(names) == 1:
         doubt = ", so its loadings are uncertain" * (angle > _FIRM_DEGREES)
@@ -148,15 +149,29 @@ def stability(
         raise InputError(
             "n_draws must be a whole number of at least 10, and level between 0 and 1."
         )
+    with budget_of(X):
+        rows = subject.training_rows(X, sample_weight)
+        return resampled(subject, rows, n_draws, level, seed_of(random_state), library_of(X))
+
+
+def resampled(
+    subject: Subject,
+    rows: Rows,
+    n_draws: int,
+    level: float = 0.95,
+    seed: int = 0,
+    library: str | None = None,
+    most: int | None = None,
+) -> Stability:
+    """Of the first `most` components, or all."""
     subspace = subject.model.gaussian.without_nulls()
-    axes, variances, count = subspace.axes, subspace.variances, len(subspace.axes)
-    if not count:
+    axes, variances = subspace.axes[:most], subspace.variances[:most]
+    if not (count := len(axes)):
         raise InputError("The model has no component with any variance, so none can move.")
     loadings = subject.loadings[:, :count]
     memory.require(40 * n_draws * count * (count + SPARE), f"{n_draws:,} draws", "Ask for fewer.")
-    with budget_of(X), serial_blas():
-        rows = subject.training_rows(X, sample_weight)
-        rng, spread = np.random.default_rng(seed_of(random_state)), variances[-1] / variances[0]
+    with serial_blas():
+        rng, spread = np.random.default_rng(seed), variances[-1] / variances[0]
         values, overlaps, cosines, squares = [], [], [], np.zeros_like(axes)
         for draw in islice(draws(subject.refit(rows), count + SPARE, spread, rng), n_draws):
             overlaps.append(overlap := axes @ draw.axes.T)
@@ -184,19 +199,22 @@ def stability(
         _sentence(names[span], angle, span.stop == count and not firm[-1])
         for span, angle in zip(spans, by_group, strict=True)
     ]
-    library, title = library_of(X), f"{100 * level:g}% interval"
+    title = f"{100 * level:g}% interval"
     intervals = np.column_stack([variances, variances / factors, variances * factors])
     angles = np.column_stack([_degrees(np.abs(cosines), level), each])
+    middle, low, high = (
+        Table(table, subject.variables, names, heading, library=library)
+        for table, heading in (
+            (loadings, "Loadings"),
+            (loadings - margins, f"Low end of each {title}"),
+            (loadings + margins, f"High end of each {title}"),
+        )
+    )
     return Stability(
         Table(intervals, names, ("variance", "low", "high"), f"{title}s", "component", library),
-        *(
-            Table(table, subject.variables, names, heading, library=library)
-            for table, heading in (
-                (loadings, "Loadings"),
-                (loadings - margins, f"Low end of each {title}"),
-                (loadings + margins, f"High end of each {title}"),
-            )
-        ),
+        middle,
+        low,
+        high,
         Table(angles, names, ("axis", "group"), "Angles (degrees)", "component", library),
         _subspace_angle(stacked, slice(count), level),
         tuple(tuple(range(span.start, span.stop)) for span in spans),

@@ -17,7 +17,7 @@ from eigenlens.data.observed import has_gaps
 from eigenlens.data.rows import Rows
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError, InputTypeError
-from eigenlens.methods.model import Model
+from eigenlens.methods.model import Fitted, Model
 from eigenlens.methods.placement import Placement
 from eigenlens.methods.refit import Refit
 
@@ -74,12 +74,29 @@ class Labels:
         return Table(values, self.rows, columns, title, self.name, self.library)
 
 
-def _numbered_columns(data: Any) -> tuple[Any, ...] | None:
+def numbered_columns(data: Any) -> tuple[Any, ...] | None:
     """A pandas frame's labels if they are years or wavelengths, say, which a fit does not keep."""
     if type(data).__module__.partition(".")[0] != "pandas" or not hasattr(data, "columns"):
         return None
     labels = tuple(data.columns)
     return labels if data.columns.is_unique and labels != tuple(range(len(labels))) else None
+
+
+def rows_for(
+    model: Fitted, data: Any, weights: Any = None, numbered: tuple[Any, ...] | None = None
+) -> Rows:
+    """The data's rows, with the model's columns in the model's order."""
+    if numbered and (given := numbered_columns(data)) and given != numbered:
+        if missing := [str(label) for label in numbered if label not in given]:
+            raise InputError(f"X lacks the columns {listed(missing)}, which were fitted.")
+        data = data[list(numbered)]
+    rows, width = given_rows(data, weights, model.columns), model.shape[1]
+    if rows.profile.n_columns != width:
+        raise InputError(
+            f"X has {rows.profile.n_columns:,} columns, and the model has {width:,}. "
+            "Pass the columns that were fitted."
+        )
+    return rows
 
 
 @dataclass(frozen=True)
@@ -98,35 +115,29 @@ class Subject:
                 f"TruncatedSVD, ProbabilisticPCA or HebbianPCA. It was given "
                 f"{type(estimator).__module__.partition('.')[0]}'s {type(estimator).__name__}."
             )
-        numbered = None if model.columns else _numbered_columns(data)
+        numbered = None if model.columns else numbered_columns(data)
         return cls(model, getattr(estimator, "unstored", None) == "missing", numbered)
 
     def rows(self, data: Any, weights: Any = None) -> Rows:
         """With the model's columns, matched by name."""
-        if self.numbered and (given := _numbered_columns(data)) and given != self.numbered:
-            if missing := [str(label) for label in self.numbered if label not in given]:
-                raise InputError(f"X lacks the columns {listed(missing)}, which were fitted.")
-            data = data[list(self.numbered)]
-        rows, width = given_rows(data, weights, self.model.columns), self.model.shape[1]
-        if rows.profile.n_columns != width:
-            raise InputError(
-                f"X has {rows.profile.n_columns:,} columns, and the model has {width:,}. "
-                "Pass the columns that were fitted."
-            )
-        return rows
+        return rows_for(self.model, data, weights, self.numbered)
 
     def training_rows(self, data: Any, weights: Any = None) -> Rows:
         """`rows`, provided that they could be those that the model was fitted on."""
-        rows, model = self.rows(data, weights), self.model
-        count, placement = rows.profile.n_rows, self.placement(rows)
+        rows = self.rows(data, weights)
+        if found := self.foreign(rows):
+            raise InputError(f"{found}. Pass the training data.")
+        return rows
+
+    def foreign(self, rows: Rows) -> str | None:
+        """What shows that these are not the training rows, if anything does."""
+        count, model = rows.profile.n_rows, self.model
         # A network may have been shown the same rows many times.
         if count != model.n_samples and model.certificate.solver != "hebbian":
-            found = f"X has {count:,} rows, and the model was fitted on {model.n_samples:,}"
-        elif (spread := placement.spread(rows)) > _FOREIGN_SPREAD:
-            found = f"The scores of X have {spread:.3g} times the variance that the model found"
-        else:
-            return rows
-        raise InputError(f"{found}. Pass the training data.")
+            return f"X has {count:,} rows, and the model was fitted on {model.n_samples:,}"
+        if (spread := self.placement(rows).spread(rows)) > _FOREIGN_SPREAD:
+            return f"The scores of X have {spread:.3g} times the variance that the model found"
+        return None
 
     def has_gaps(self, rows: Rows) -> bool:
         return has_gaps(rows, self.unstored_missing)

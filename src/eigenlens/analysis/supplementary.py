@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import scipy.sparse as sp
 
 from eigenlens import memory
+from eigenlens.analysis.beside import columns_of
 from eigenlens.analysis.subject import ratio
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import Array, column_squares
 from eigenlens.data.block import Block
-from eigenlens.data.frames import is_frame
-from eigenlens.data.names import positions
 from eigenlens.data.points import dense, is_dense
 from eigenlens.data.rows import Rows
-from eigenlens.data.source import Source
 from eigenlens.errors import InputError
 from eigenlens.methods.ppca.inference import Inference
 
@@ -45,77 +41,6 @@ class Categories(Answer):
         return [self.scores, self.v_test, self.eta2]
 
 
-def _values(column: Any) -> Array:
-    """With None or NaN for the gaps of any library."""
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    if not isinstance(series, nw.Series):
-        return np.asarray(column, object if isinstance(column, list | tuple) else None)
-    if not series.null_count():
-        return series.to_numpy()
-    values = np.array(series.to_list(), object)
-    values[series.is_null().to_numpy()] = None
-    return values
-
-
-def _aligned(column: Any, data: Any, name: object) -> Any:
-    """A pandas series in the order of a pandas frame's rows."""
-    series = column.to_native() if isinstance(column, nw.Series) else column
-    if not (nw.dependencies.is_pandas_series(series) and nw.dependencies.is_pandas_dataframe(data)):
-        return column
-    if series.index.equals(data.index):
-        return series
-    if series.index.is_unique and data.index.isin(series.index).all():
-        return series.reindex(data.index)
-    raise InputError(
-        f'The index of the supplementary column "{name}" does not match that of X. '
-        "To match by position, pass its to_numpy()."
-    )
-
-
-def _named(data: Any, names: list[str]) -> dict[str, Any]:
-    if is_frame(data):
-        frame = nw.from_native(data, eager_only=True)
-        found = positions(list(map(str, frame.columns)), names, "describe")
-        return {n: frame.get_column(frame.columns[at]) for n, at in zip(names, found, strict=True)}
-    if type(data) is not Source:
-        raise InputError("X has no named columns. Give the supplementary values themselves.")
-    labels, columns = data.label_names, dict[str, Any]()
-    for name, at in zip(
-        names, positions([*labels, *(data.columns or ())], names, "describe"), strict=True
-    ):
-        if data.labels is not None and at < len(labels):
-            columns[name] = data.labels.lazy().collect().to_series(at)
-        elif data.streamed:
-            raise InputError(
-                f'A streamed table gives only its labels. Read it with label="{name}".'
-            )
-        else:
-            columns[name] = dense(data.values[:, [at - len(labels)]])[:, 0]
-    return columns
-
-
-def _columns(given: Any, data: Any, count: int) -> dict[str, Array]:
-    listed = isinstance(given, list | tuple) and len(given) != count
-    if isinstance(given, str) or (listed and all(isinstance(name, str) for name in given)):
-        given = _named(data, [given] if isinstance(given, str) else list(given))
-    elif is_frame(given):
-        given = nw.from_native(given, eager_only=True).to_dict()
-    elif not isinstance(given, Mapping) and np.ndim(given) == 2:
-        given = {f"extra{index}": column for index, column in enumerate(np.asarray(given).T)}
-    elif not isinstance(given, Mapping):
-        given = {getattr(given, "name", None) or "extra": given}
-    columns = {str(name): _values(_aligned(column, data, name)) for name, column in given.items()}
-    if not columns:
-        raise InputError("No supplementary column was given. Name one, or pass None.")
-    for name, column in columns.items():
-        if column.shape != (count,):
-            raise InputError(
-                f'The supplementary column "{name}" has {column.size:,} values, and needs one for '
-                f"each of the {count:,} rows."
-            )
-    return columns
-
-
 def _weights(rows: Rows) -> Array:
     weights = rows.weights()
     return np.ones(rows.profile.n_rows) if weights is None else weights
@@ -127,7 +52,7 @@ def _centred(values: Array, weights: Array) -> Array:
 
 
 def variables(given: Any, data: Any, scores: Table, rows: Rows) -> Variables:
-    columns, found = _columns(given, data, len(scores)), []
+    columns, found = columns_of(given, data, len(scores)), []
     for name, column in columns.items():
         try:
             numbers = column.astype(float)
@@ -182,7 +107,7 @@ def _mean_distances(members: Any, rows: Rows, inference: Inference) -> Array:
 def categories(
     given: Any, data: Any, scores: Table, rows: Rows, inference: Inference
 ) -> Categories:
-    columns, names, parts, shares = _columns(given, data, len(scores)), [], [], []
+    columns, names, parts, shares = columns_of(given, data, len(scores)), [], [], []
     for variable, column in columns.items():
         levels, members = _members(column, _weights(rows))
         names += levels if len(columns) == 1 else [f"{variable}={level}" for level in levels]

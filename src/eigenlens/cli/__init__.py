@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from cyclopts import App, CycloptsError, Parameter
 
 from eigenlens.cli.apply import reconstruct, transform
+from eigenlens.cli.cluster import cluster
+from eigenlens.cli.faces import faces
 from eigenlens.cli.fit import fit
 from eigenlens.cli.impute import impute
 from eigenlens.cli.outliers import outliers
@@ -31,6 +33,8 @@ app.command(transform, sort_key=2)
 app.command(reconstruct, sort_key=3)
 app.command(impute, sort_key=4)
 app.command(outliers, sort_key=5, usage="Usage: eigenlens outliers [MODEL] DATA [OPTIONS]")
+app.command(cluster, sort_key=6, usage="Usage: eigenlens cluster [MODEL] DATA [OPTIONS]")
+app.command(faces)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eigenlens.cli import outputs, terminal
+from eigenlens.analysis.wording import counted
+from eigenlens.cli import outputs, pictures, terminal
 from eigenlens.cli.arguments import DETECT, Json, Output, Reading, Scheduler, Stream
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import Result, write_result
@@ -63,10 +64,10 @@ def transform(
 
 def scores_of(source: Source, rows: StreamedRows | DaskRows, saved: Saved) -> Result:
     names = saved.model.score_names()
-    return Result("scores", source, rows, _projection(saved, rows.profile), names)
+    return Result("scores", source, rows, projection_of(saved, rows.profile), names)
 
 
-def _projection(saved: Saved, profile: Profile) -> RowMap:
+def projection_of(saved: Saved, profile: Profile) -> RowMap:
     """A linear model also takes rows with gaps, and gives their expected scores."""
     if not isinstance(saved.model, Model):
         return saved.model.projection(profile)
@@ -95,7 +96,8 @@ def reconstruct(
     data
         Rows like the fitted ones, or their scores.
     output
-        A .csv, .tsv, .parquet or .npy file; - for standard output.
+        A .csv, .tsv, .parquet or .npy file; - for standard output. For images, also a new folder,
+        a .zip, or a .png for a single one.
     from_scores
         The data holds scores, as transform writes them.
     drop
@@ -103,7 +105,10 @@ def reconstruct(
     as_json
         Print one JSON object instead of the summary.
     """
-    outputs.check_outputs([model, data], output, as_json)
+    if as_pictures := pictures.wants_pictures(output):
+        pictures.check_output([model, data], output)
+    else:
+        outputs.check_outputs([model, data], output, as_json)
     with workplace(reading, scheduler) as place:
         saved = read_model(model)
         fitted = saved.model
@@ -112,14 +117,20 @@ def reconstruct(
         source = (_scores if from_scores else observations)(place, data, reading, saved)
         source = replace(source, notes=(*source.notes, *_losses(fitted, dropped)))
         rows = place.pieces(source)
-        first = None if from_scores else _projection(saved, rows.profile)
+        first = None if from_scores else projection_of(saved, rows.profile)
         function = fitted.rebuilding(first, rows.profile, dropped, saved.whiten)
         item_shape, recording = fitted.item_shape, None
         if not from_scores:
             item_shape, recording = source.item_shape, source.recording
         names = fitted.variable_names()
         result = Result("rebuilt rows", source, rows, function, names, item_shape, recording)
-        _deliver(data, result, output, as_json)
+        if not as_pictures:
+            return _deliver(data, result, output, as_json)
+        with working("Writing images"), blaming(title(data)):
+            pictures.write_pictures(output, fitted, result)
+        return _tell(
+            data, result, output, as_json, f"Wrote {counted(len(source), 'image')} to {output}"
+        )
 
 
 def _losses(model: Fitted, dropped: list[int]) -> list[str]:
@@ -140,6 +151,8 @@ def observations(place: Workplace, data: Path, reading: Options, saved: Saved) -
     request = Request(reading, model.columns, model.labels, model.shape[1])
     if isinstance(model, Model) and model.gaps is not None:
         request = replace(request, for_gaps=True, unstored_missing=saved.unstored_missing)
+    if saved.estimator == "Eigenfaces":
+        request = replace(request, portraits=model.item_shape)
     source = place.read(data, request)
     with blaming(title(data)):
         ours, theirs = model.item_shape, source.item_shape
@@ -171,13 +184,18 @@ def _matched(source: Source, names: Sequence[str] | None, width: int) -> Source:
 
 
 def _deliver(data: Path, result: Result, output: Path, as_json: bool) -> None:
-    shown, source = not outputs.is_stream(output), result.source
+    shown = not outputs.is_stream(output)
     with (
         working(f"Writing {result.what}", shown),
         outputs.opened(output) as file,
         blaming(title(data)),
     ):
         write_result(file, output, result)
+    _tell(data, result, output, as_json, result.report(output))
+
+
+def _tell(data: Path, result: Result, output: Path, as_json: bool, wrote: str) -> None:
+    source = result.source
     lines = terminal.what_was_read(data, source)
     if as_json:
         record = {
@@ -189,4 +207,4 @@ def _deliver(data: Path, result: Result, output: Path, as_json: bool) -> None:
     elif outputs.is_stream(output):
         print(terminal.paragraph(lines), file=sys.stderr)
     else:
-        print(terminal.paragraph([*lines, result.report(output)]))
+        print(terminal.paragraph([*lines, wrote]))

@@ -15,6 +15,11 @@ def _no_option(_: object, path: Path | None) -> None:
         raise ValueError(f"{path} is neither a known option nor a file's name.")
 
 
+def _is_page(_: object, path: Path | None) -> None:
+    if path is not None and path.suffix.lower() not in (".html", ".htm"):
+        raise ValueError("A report's name must end in .html.")
+
+
 def given_for(owner: str, method: str | None, options: object) -> dict[str, Any]:
     """The options of a group that were given, provided that their method was chosen."""
     given = {name: value for name, value in vars(options).items() if value is not None}
@@ -40,6 +45,10 @@ Json = Annotated[bool, Parameter(name="--json")]
 Output = Annotated[Stream, Parameter(name=["--output", "-o"])]
 MaybeOutput = Annotated[
     Path | None, Parameter(name=["--output", "-o"], allow_leading_hyphen=True, validator=_no_option)
+]
+ReportPath = Annotated[
+    Path | None,
+    Parameter(help="Write findings and interactive charts to this .html file.", validator=_is_page),
 ]
 Alpha = Annotated[
     float | None,

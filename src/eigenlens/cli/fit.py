@@ -2,7 +2,6 @@
 
 import json
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, cast
 
@@ -10,22 +9,32 @@ import numpy as np
 
 from eigenlens.cli import outputs
 from eigenlens.cli.apply import observations, scores_of
-from eigenlens.cli.arguments import DETECT, Alpha, Json, Reading, Scale, Scheduler, Stream, Unstored
+from eigenlens.cli.arguments import (
+    DETECT,
+    Alpha,
+    Json,
+    Reading,
+    ReportPath,
+    Scale,
+    Scheduler,
+    Stream,
+    Unstored,
+)
 from eigenlens.cli.counts import DEFAULT_COUNT, Components, count_of, step_of
+from eigenlens.cli.delivery import deliver, model_file, report_file, result_file
 from eigenlens.cli.fitting import fitted, monitored, rate_of
 from eigenlens.cli.gaps import gaps_request
 from eigenlens.cli.hebbian import NO_HEBBIAN, Hebbians
 from eigenlens.cli.ica import NO_ICA, Icas
 from eigenlens.cli.kernel import NO_KERNEL, Kernels
 from eigenlens.cli.progress import working
-from eigenlens.cli.results import Result, write_result
 from eigenlens.cli.summary import record, summary
 from eigenlens.cli.workplace import workplace
 from eigenlens.data.containers import as_rows
 from eigenlens.data.rows import ResidentRows
 from eigenlens.data.streamed import StreamedRows
 from eigenlens.errors import InputError, blaming
-from eigenlens.modelfile import RESUMABLE, Parameter, Saved, read_model, write_model
+from eigenlens.modelfile import RESUMABLE, Parameter, Saved, read_model
 from eigenlens.readers.files import title
 from eigenlens.readers.options import Request
 
@@ -46,6 +55,7 @@ def fit(
     monitor: bool = False,
     alpha: Alpha = None,
     scores: Stream | None = None,
+    report: ReportPath = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
     kernels: Kernels = NO_KERNEL,
@@ -90,7 +100,7 @@ def fit(
     rate = rate_of(alpha)
     _check_combination(method, earlier, monitor, alpha, scale, hebbians.passes)
     request = gaps_request(reading, unstored) if method == "ppca" else Request(reading)
-    outputs.check_outputs([data, *([resume] if resume else [])], scores, as_json, model)
+    outputs.check_outputs([data, *([resume] if resume else [])], scores, as_json, model, report)
     with workplace(reading, scheduler) as place:
         if earlier is None:
             source = place.read(data, request)
@@ -105,11 +115,12 @@ def fit(
             saved = fitted(source, rows, parameters, method, earlier, components is None)
             if monitor:
                 saved = monitored(saved, rows, rate)
-            result = None
+            table = None
             if scores is not None:
                 pieces = place.pieces(source) if isinstance(rows, ResidentRows) else rows
-                result = scores_of(source, cast(StreamedRows, pieces), saved)
-        wrote = _write(saved, model, result, scores)
+                table = result_file(scores, scores_of(source, cast(StreamedRows, pieces), saved))
+        page = report_file(report, data, source, rows, saved, parameters.get("n_components"))
+        wrote = deliver(model_file(model, saved), table, page)
     if earlier is not None and model is None:
         wrote.append("The continued model was not saved (--model saves it).")
     elif earlier is not None and getattr(earlier.model, "limits", None):
@@ -161,20 +172,3 @@ def _resumable(path: Path, method: str | None) -> Saved:
     if method != own and "hebbian" in (method, own) and method is not None:
         raise InputError(f"{path}: It can only be continued by its own --method, {own}.")
     return saved
-
-
-def _write(
-    saved: Saved, model: Path | None, result: Result | None, scores: Path | None
-) -> list[str]:
-    """Both files are written before either appears. Returns the lines that tell of them."""
-    wrote, streams = [], outputs.is_stream(scores)
-    with working("Writing", not streams), ExitStack() as files:
-        if model is not None:
-            write_model(files.enter_context(outputs.opened(model)), saved)
-            wrote.append(f"Wrote the model to {model}")
-        if scores is not None and result is not None:
-            if streams:
-                files.close()  # A reader that stops early must not cost the model.
-            write_result(files.enter_context(outputs.opened(scores)), scores, result)
-            wrote += [] if streams else [result.report(scores)]
-    return wrote

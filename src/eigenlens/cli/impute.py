@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from eigenlens.analysis.wording import gap_lines
 from eigenlens.cli import outputs, terminal
 from eigenlens.cli.arguments import (
     DETECT,
@@ -27,7 +28,7 @@ from eigenlens.cli.filling import write_filled
 from eigenlens.cli.gaps import gaps_model, gaps_request
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import Result, write_result
-from eigenlens.cli.summary import gap_lines, record
+from eigenlens.cli.summary import record
 from eigenlens.cli.workplace import workplace
 from eigenlens.data.containers import as_rows
 from eigenlens.data.source import Source

@@ -28,7 +28,7 @@ from eigenlens.cli.arguments import (
 from eigenlens.cli.counts import DEFAULT_COUNT, Components, count_of, step_of
 from eigenlens.cli.fitting import fitted, rate_of
 from eigenlens.cli.progress import working
-from eigenlens.cli.results import SUFFIXES, labelled, write_table
+from eigenlens.cli.results import labelled, write_table
 from eigenlens.cli.workplace import workplace
 from eigenlens.data.containers import as_rows
 from eigenlens.data.rows import Rows
@@ -45,7 +45,6 @@ if TYPE_CHECKING:
     from eigenlens.analysis.monitor import Check
 
 _MOST_LISTED, _RUN_ROWS = 20, 2**18
-_SUFFIXES = set(SUFFIXES) - {".npy"}
 # Rows at this many times a limit are left out of the next fit, while they are few.
 _GROSS, _MOST_ASIDE, _MOST_REFITS = 2.5, 0.1, 3
 
@@ -83,10 +82,7 @@ def outliers(
     from eigenlens.analysis.monitor import Check
     from eigenlens.analysis.subject import Subject
 
-    if output and not outputs.is_stream(output) and output.suffix.lower() not in _SUFFIXES:
-        raise InputError(
-            f"{output}: The result names columns, so write a .csv, .tsv or .parquet file."
-        )
+    outputs.check_table(output)
     outputs.check_outputs([model, *([data] if data else [])], output, as_json)
     if data is not None and (components, scale, alpha) != (None, None, None):
         raise InputError(

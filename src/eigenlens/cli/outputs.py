@@ -18,11 +18,22 @@ def is_stream(path: Path | None) -> bool:
     return str(path) == STANDARD_STREAM
 
 
+def check_suffix(path: Path | None, option: str, *suffixes: str) -> None:
+    if path is not None and path.suffix.lower() not in suffixes:
+        raise InputError(f"{path}: The file for {option} must end in {' or '.join(suffixes)}.")
+
+
+def check_table(path: Path | None) -> None:
+    """For a result that holds text."""
+    if path and not is_stream(path) and path.suffix.lower() not in set(SUFFIXES) - {".npy"}:
+        raise InputError(f"{path}: The result holds names, so write a .csv, .tsv or .parquet file.")
+
+
 def check_outputs(
     inputs: Sequence[Path],
     table: Path | None,
     as_json: bool,
-    model: Path | None = None,
+    *others: Path | None,
     also: str | None = None,
 ) -> None:
     """Refuse, before any work is done, outputs that cannot be written or would harm an input.
@@ -31,13 +42,14 @@ def check_outputs(
     """
     if as_json and is_stream(table):
         raise InputError("--json and a result cannot share standard output. Name a file.")
-    if is_stream(model):
+    if any(map(is_stream, others)):
         raise InputError("A model cannot go to standard output. Name a file.")
     if table and not is_stream(table) and table.suffix.lower() not in (*SUFFIXES, also):
         raise InputError(f"{table}: An output's name must end in .csv, .tsv, .parquet or .npy.")
-    outputs = [path for path in (table, model) if path is not None and not is_stream(path)]
-    if len({os.path.realpath(path) for path in outputs}) < len(outputs):
-        raise InputError(f"{table}: The model and the scores each need a file of their own.")
+    outputs = [path for path in (table, *others) if path is not None and not is_stream(path)]
+    places = [os.path.realpath(path) for path in outputs]
+    if twice := [path for path, at in zip(outputs, places, strict=True) if places.count(at) > 1]:
+        raise InputError(f"{twice[0]}: The outputs each need a file of their own.")
     for output in outputs:
         check_writable(output)
         if any(_harms(output, path) for path in inputs):

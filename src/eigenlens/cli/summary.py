@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from eigenlens.analysis.wording import method_lines
 from eigenlens.cli import terminal
 from eigenlens.data.source import Source
 from eigenlens.methods.ica.model import Separation
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
     from eigenlens.methods.kernel.model import KernelModel
 
     Explained = Model | KernelModel | Separation
-
-_WEIGHTS = "weight in the component"
 
 
 def record(source: Source, model: Explained) -> dict[str, object]:
@@ -108,7 +107,7 @@ def summary(path: Path, source: Source, model: Explained, count: object, wrote: 
             *terminal.what_was_read(path, source),
             *earlier,
             terminal.scaling(model.scale),
-            *_method(model),
+            *method_lines(model),
         ],
         [
             *advised,
@@ -116,7 +115,7 @@ def summary(path: Path, source: Source, model: Explained, count: object, wrote: 
             *filter(None, [doubt]),
         ],
         terminal.variance_table(model, kurtosis),
-        _leading_variables(model),
+        terminal.leading_variables(model),
         [f"Certificate: {model.certificate}", *_limits(model), *wrote],
     ]
     return "\n\n".join(map(terminal.paragraph, paragraphs))
@@ -126,46 +125,3 @@ def _limits(model: Explained) -> list[str]:
     if not isinstance(model, Model) or (limits := model.limits) is None:
         return []
     return [f"Limits at alpha {limits.alpha:g}: T² {limits.t2:.4g}, SPE {limits.spe:.4g}"]
-
-
-def gap_lines(model: Model) -> list[str]:
-    assert model.gaps is not None
-    cells, empty = model.gaps.cells, model.gaps.empty_rows
-    if not cells:
-        return ["No cell is missing, so probabilistic PCA equals PCA."]
-    share = 100 * cells / (model.n_samples * model.shape[1])
-    found = f"{cells:,} cell{' is' if cells == 1 else 's are'} missing ({share:.3g}%)"
-    rows = f"{empty:,} row{' has no value, and gets' if empty == 1 else 's have no value, and get'}"
-    return [
-        f"{found}, so probabilistic PCA was fitted around the gaps.",
-        *[f"{rows} the mean."] * (empty > 0),
-    ]
-
-
-def _method(model: Explained) -> list[str]:
-    if isinstance(model, Model):
-        return [] if model.gaps is None else gap_lines(model)
-    if isinstance(model, Separation):
-        rank = model.shape[0] < model.shape[1] and model.explained_variance_ratio.sum() > 1 - 1e-9
-        return [
-            "Independent components, counted from 0. Kurtosis is 0 for noise, and high for spikes.",
-            *[f"The data has rank {model.shape[0]:,}, and so no more sources than that."]
-            * bool(rank),
-        ]
-    given = "".join(f", {name} {value:.4g}" for name, value in model.kernel.parameters.items())
-    return [f"Kernel: {model.kernel.name}{given}. Variances are those of its feature space."]
-
-
-def _leading_variables(model: Explained) -> list[str]:
-    if isinstance(model, Model):
-        return terminal.leading_variables(model, model.components, _WEIGHTS)
-    if isinstance(model, Separation):
-        patterns = model.mixing.T / (1 if model.scale is None else model.scale)
-        patterns /= np.linalg.norm(patterns, axis=1, keepdims=True)
-        return terminal.leading_variables(model, patterns, "how the source shows in each")
-    if isinstance(model.components, Subspace):
-        return terminal.leading_variables(model, model.components.axes, _WEIGHTS)
-    among = " among the landmarks" * (model.eigenvectors is None)
-    return terminal.leading_variables(
-        model, model.correlations(), f"correlation with the scores{among}"
-    )

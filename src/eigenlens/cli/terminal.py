@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from eigenlens.analysis.wording import leading
 from eigenlens.arrays import Array
 from eigenlens.data.names import printable
 from eigenlens.data.source import Source
 from eigenlens.methods.model import Fitted
 from eigenlens.readers.files import title
 
-_MOST_COMPONENTS, _MOST_VARIABLES, _LONGEST_NAME = 20, 4, 28
+_MOST_COMPONENTS, _LONGEST_NAME = 20, 28
 _MOST_SOURCES = 128  # An artefact may have little variance.
 
 
@@ -42,17 +43,17 @@ def variance_table(model: Fitted, last: tuple[str, Array] | None = None) -> list
     return [header, *lines]
 
 
-def leading_variables(model: Fitted, weights: Array, meaning: str) -> list[str]:
-    """For each component, the variables with at least half the weight of the heaviest."""
-    lines = [f"Leading variables ({meaning})"]
-    for name, axis in zip(model.score_names(), weights[:_MOST_COMPONENTS], strict=False):
-        sizes: Array = np.abs(axis)
-        heavy = np.flatnonzero(sizes >= sizes.max() / 2)
-        order = heavy[np.argsort(-sizes[heavy], kind="stable")[:_MOST_VARIABLES]]
-        named = ", ".join(f"{_name(model, int(index))} {axis[index]:+.2f}" for index in order)
-        more = f" and {len(heavy) - len(order):,} more" * (len(heavy) > len(order))
-        lines.append(f"{name:<5} {named}{more}")
-    return lines
+def leading_variables(model: Fitted) -> list[str]:
+    weights, meaning = model.patterns()
+    pairs = zip(model.score_names(), weights[:_MOST_COMPONENTS], strict=False)
+    lines = [f"{name:<5} {heaviest(model, axis)}" for name, axis in pairs]
+    return [f"Leading variables ({meaning})", *lines]
+
+
+def heaviest(model: Fitted, weights: Array) -> str:
+    order, others = leading(weights)
+    named = ", ".join(f"{_name(model, int(index))} {weights[index]:+.2f}" for index in order)
+    return named + f" and {others:,} more" * bool(others)
 
 
 def scaling(scale: Array | None) -> str:

@@ -13,13 +13,14 @@ import numpy as np
 from eigenlens.analysis.matches import Matches
 from eigenlens.analysis.subject import Labels
 from eigenlens.arrays import Array
+from eigenlens.data.containers import as_rows
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError
 from eigenlens.estimators import parameters
 from eigenlens.estimators.pca import PCA
 from eigenlens.methods.faces import Gallery, Name, fit_faces
 from eigenlens.methods.model import Model
-from eigenlens.methods.settings import Settings
+from eigenlens.methods.settings import Keep, Settings
 from eigenlens.readers.files import read_request
 from eigenlens.readers.options import Request
 from eigenlens.readers.portraits import people_of, portraits
@@ -94,8 +95,9 @@ class Eigenfaces(PCA):
         """
         source = self._source(images, fitting=True)
         people = people_of(source) if names is None else _names(names)
-        model, gallery = fit_faces(source, people, self.n_components)
-        self._resume(model, gallery)
+        count = self.n_components
+        keep = None if count is None else Keep.of(count, as_rows(source).profile, 2)
+        self._resume(*fit_faces(source, people, keep))
         return self
 
     def _resume(self, model: Model, gallery: Gallery, /) -> None:

@@ -15,11 +15,13 @@ from eigenlens.data.rows import block_of
 from eigenlens.data.standardize import Standardized
 from eigenlens.errors import InputError
 from eigenlens.linalg.direct import leading_pairs
+from eigenlens.methods.cost import Costs
 from eigenlens.methods.refit import Refit
 from eigenlens.parallel import checkpoint
 
 _MOST_GROUPS, _LEAST_GROUPS, _GROUP_ROWS, _GROUP_BYTES = 500, 100, 4, 2**27
 _DRAWS_AT_ONCE = 25
+_LEAST_SECONDS, _EM_FACTOR = 5e-4, 20
 # Formed covariances resolve eigenvalues down to this share of the largest, with room to spare.
 _RESOLVED = 1e-9
 
@@ -105,12 +107,27 @@ def _by_groups(refit: Refit, count: int, groups: int, rng: np.random.Generator) 
             yield Draw(np.maximum(pairs.values[:count], 0) * trace * unit, axes)
 
 
-def draws(refit: Refit, count: int, spread: float, rng: np.random.Generator) -> Iterator[Draw]:
-    """Without end. `spread` is the least eigenvalue that matters, as a share of the largest."""
+def _groups(refit: Refit, spread: float) -> int:
+    """How many groups to deal the rows into, or 0 if the rows themselves must be drawn."""
     profile = refit.rows.profile
     each = 8 * (profile.n_columns + 1) ** 2
     groups = min(_MOST_GROUPS, max(_LEAST_GROUPS, _GROUP_BYTES // each))
     plain = not (refit.gaps or profile.weighted) and spread > _RESOLVED
-    if plain and profile.n_rows >= _GROUP_ROWS * groups and memory.holds(3 * groups * each):
-        return _by_groups(refit, count, groups, rng)
-    return _by_weights(refit, count, rng)
+    usable = plain and profile.n_rows >= _GROUP_ROWS * groups and memory.holds(3 * groups * each)
+    return groups * usable
+
+
+def draws(refit: Refit, count: int, spread: float, rng: np.random.Generator) -> Iterator[Draw]:
+    """Without end. `spread` is the least eigenvalue that matters, as a share of the largest."""
+    groups = _groups(refit, spread)
+    return _by_groups(refit, count, groups, rng) if groups else _by_weights(refit, count, rng)
+
+
+def draw_seconds(refit: Refit, count: int, spread: float) -> float:
+    """The modelled time of one draw."""
+    profile = refit.rows.profile
+    if _groups(refit, spread):
+        return _LEAST_SECONDS + min(Costs.eigh(profile.n_columns), 4e-8 * profile.n_columns**2)
+    costs = Costs(profile, profile.n_rows < profile.n_columns and profile.transposable)
+    seconds = _LEAST_SECONDS + min(costs.formed(count, DOUBLE), costs.krylov(count))
+    return seconds * (_EM_FACTOR if refit.gaps else 1)

@@ -14,11 +14,16 @@ import numpy as np
 from eigenlens import memory
 from eigenlens.arrays import DOUBLE, SINGLE, Array, column_squares
 from eigenlens.data.block import Block
+from eigenlens.data.dense import DenseBlock
 from eigenlens.data.derived import runs_of
 from eigenlens.data.moments import Moments
+from eigenlens.data.observed import has_gaps
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows, block_of
 from eigenlens.errors import InputError
+from eigenlens.methods.model import Model
+from eigenlens.methods.placement import Placement
+from eigenlens.methods.ppca.inference import AroundGaps, Inference
 
 _SPARE, _MOST_COMPONENTS = 15, 100
 # The starts compete on a sample of this many rows, or so many for each cluster.
@@ -170,3 +175,23 @@ def cluster(
         steps,
     )
     return clusters, labels
+
+
+def empty_rows(model: Model, rows: Rows) -> Array:
+    """Whether each row has no value at all."""
+    if not has_gaps(rows, False):
+        return np.zeros(rows.profile.n_rows, bool)
+    return np.asarray(Placement.of(model, rows.profile).held(rows)[:, -1] == model.shape[1])
+
+
+def cluster_around_gaps(
+    rows: Rows, scores: Array, model: Model, settings: KMeansSettings
+) -> tuple[Clusters, Array]:
+    """A gap counts as its expectation given the rest of its row. An empty row gets the label -1."""
+    inference, empty = Inference.of(model.subspace, False), empty_rows(model, rows)
+    filling = AroundGaps.cellwise(inference, inference.filled, rows.profile)
+    filled = rows.weighted(1.0 - empty).map(
+        lambda block: DenseBlock(filling.of_block(block), block.weights, block.span)
+    )
+    clusters, labels = cluster(filled, scores, model.scale, settings)
+    return clusters, np.where(empty, -1, labels)

@@ -172,7 +172,7 @@ def _limits(pixels: Array, people: Array, scores: Array, level: Level) -> tuple[
     return max(distance, _SAME), margin * float(np.quantile(oddness, _FACE_SHARE))
 
 
-def fit_faces(source: Source, names: Sequence[Name], count: object) -> tuple[Model, Gallery]:
+def fit_faces(source: Source, names: Sequence[Name], keep: Keep | None) -> tuple[Model, Gallery]:
     """The eigenfaces of flattened grey images, and their gallery."""
     pixels, rows = source.values, as_rows(source)
     if len(names) != len(pixels):
@@ -183,9 +183,8 @@ def fit_faces(source: Source, names: Sequence[Name], count: object) -> tuple[Mod
             "Telling people apart takes photographs of at least two. Put each person's in a "
             "folder with their name."
         )
-    if count is None:
-        count = min(DEFAULT_COUNT, len(pixels) - 1, pixels.shape[1])
-    model = Model.of(fit_pca(rows, Keep.of(count, rows.profile, 2), Settings())).describing(source)
+    keep = keep or Keep(min(DEFAULT_COUNT, len(pixels) - 1, pixels.shape[1]))
+    model = Model.of(fit_pca(rows, keep, Settings())).describing(source)
     spreads = np.concatenate([run.std(axis=1, dtype=DOUBLE) for _, run in runs_of(pixels, 64)])
     level = Level(float(np.mean(np.asarray(model.mean))), float(spreads.mean()))
     subspace, people = model.subspace.without_nulls(), np.array([places[name] for name in names])

@@ -21,6 +21,8 @@ from eigenlens.methods.counting.floor import Advice
 from eigenlens.methods.pca import Fit
 from eigenlens.methods.subspace import Subspace
 
+WEIGHTS = "weight in the component"
+
 
 @dataclass(slots=True, kw_only=True)  # Never changed, but freezing would slow small fits.
 class Fitted(ABC):
@@ -49,6 +51,10 @@ class Fitted(ABC):
     @abstractmethod
     def reconstruction(self, profile: Profile, whiten: bool = False) -> RowMap:
         """From scores of this profile to rows in the original units."""
+
+    @abstractmethod
+    def patterns(self) -> tuple[Array, str]:
+        """A row for each component that says how much each variable has to do with it, and how."""
 
     def variable_names(self) -> list[str]:
         return variable_names(self.columns, self.shape[1])
@@ -151,6 +157,9 @@ class Model(Fitted):
     def shape(self) -> tuple[int, int]:
         count, columns = self.components.shape
         return count, columns
+
+    def patterns(self) -> tuple[Array, str]:
+        return self.components, WEIGHTS
 
     def projection(self, profile: Profile, whiten: bool = False) -> RowMap:
         return self.subspace.projection(profile, whiten)

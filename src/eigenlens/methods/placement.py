@@ -43,6 +43,10 @@ class Placement(RowMap):
         # Rounded axes would leak scores into residuals.
         if len(subspace.axes) and model.components.dtype != DOUBLE:
             subspace = replace(subspace, axes=orthonormalize(subspace.axes.T).T)
+        return cls.of_subspace(subspace, profile, unstored_missing)
+
+    @classmethod
+    def of_subspace(cls, subspace: Subspace, profile: Profile, unstored_missing: bool) -> Placement:
         return cls(
             subspace, residuals_of(subspace, profile), Inference.of(subspace, unstored_missing)
         )

@@ -44,6 +44,11 @@ class Separation(Fitted):
     def score_names(self) -> list[str]:
         return source_names(len(self.unmixing))
 
+    def patterns(self) -> tuple[Array, str]:
+        patterns = self.mixing.T / (1 if self.scale is None else self.scale)
+        lengths = np.linalg.norm(patterns, axis=1, keepdims=True)
+        return patterns / lengths, "how the source shows in each"
+
     def projection(self, profile: Profile, whiten: bool = False) -> Affine:
         spreads = np.full(len(self.unmixing), self.spread)
         return Affine.of(profile, self.unmixing.T, centre=self.mean, spreads=spreads)

@@ -20,7 +20,7 @@ from eigenlens.methods.kernel.expansion import Expansion, KernelProjection
 from eigenlens.methods.kernel.functions import TILE, Kernel
 from eigenlens.methods.kernel.preimage import Fading, FixedPoint
 from eigenlens.methods.kernel.regression import Learned, Regression
-from eigenlens.methods.model import Fitted
+from eigenlens.methods.model import WEIGHTS, Fitted
 from eigenlens.methods.subspace import Subspace
 
 
@@ -44,7 +44,15 @@ class KernelModel(Fitted):
     def variances(self) -> tuple[Array, Array]:
         return self.explained_variance, self.explained_variance_ratio
 
-    def correlations(self) -> Array:
+    def patterns(self) -> tuple[Array, str]:
+        if isinstance(self.components, Subspace):
+            return self.components.axes, WEIGHTS
+        if self.components.rows is None:
+            raise InputError("A precomputed kernel has no variables to relate the components to.")
+        among = " among the landmarks" * (self.eigenvectors is None)
+        return self._correlations(), f"correlation with the scores{among}"
+
+    def _correlations(self) -> Array:
         """Of each component's scores with each variable, over the rows that the model holds."""
         parts = self.components
         assert isinstance(parts, Expansion)

@@ -1,0 +1,1 @@
+"""Each chart's numbers, which `plot` and the report both draw."""

@@ -1,0 +1,109 @@
+"""Colours for groups and numbers, which readers with any common colour blindness can tell apart."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from eigenlens.arrays import Array
+
+# Okabe and Ito (2008), "Color Universal Design".
+FEW = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
+# Petroff (2021), "Accessible color sequences for data visualization".
+_MANY = (
+    *("#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6"),
+    *("#a96b59", "#e76300", "#b9ac70", "#717581", "#92dadd"),
+)
+BLUE, ORANGE, RED, GREY, INK = FEW[0], FEW[1], FEW[5], "#c3c8ce", "#22272e"
+DIVERGING = ("#2166ac", "#92c5de", "#ffffff", "#f4a582", "#b2182b")
+N_MARKERS, MOST_GROUPS = 5, 40
+_FEW_NUMBERS, _MANY_ROWS = 12, 200
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    colour: str
+    marker: int
+    real: bool = True
+    """False for the rows with no label, and for the rare labels that are lumped together."""
+
+
+@dataclass(frozen=True)
+class Colouring:
+    """Each row's place among `groups`; or if there are none, its number."""
+
+    name: str
+    values: Array
+    groups: tuple[Group, ...] = ()
+
+    @classmethod
+    def of(cls, name: str, column: Array, numbers: bool = False) -> Colouring:
+        """A few whole numbers are groups, unless they are known to be `numbers`."""
+        if column.dtype.kind == "M":
+            column = 1970 + (column - np.datetime64(0, "D")) / np.timedelta64(1, "D") / 365.2425
+        items = [None if _is_gap(item) else item for item in column.tolist()]
+        known = [item for item in items if item is not None]
+        if all(isinstance(item, Real) and not isinstance(item, bool) for item in known):
+            values = np.array([np.nan if item is None else item for item in items], float)
+            values[np.isinf(values)] = np.nan
+            levels = np.unique(values[~np.isnan(values)])
+            few = len(levels) <= min(_FEW_NUMBERS, len(known) / 2) and not (levels % 1).any()
+            if len(levels) and (numbers or not few):
+                return cls(name, values)
+            items = [None if value != value else f"{value:.0f}" for value in values.tolist()]
+        return cls._grouped(name, [None if item is None else str(item) for item in items])
+
+    @classmethod
+    def _grouped(cls, name: str, labels: list[str | None]) -> Colouring:
+        counts = Counter(label for label in labels if label is not None)
+        most = MOST_GROUPS if len(counts) <= MOST_GROUPS else len(_MANY)
+        levels = sorted((level for level, _ in counts.most_common(most)), key=_natural)
+        palette = FEW if len(levels) <= len(FEW) else _MANY
+        groups = [
+            Group(level, palette[at % len(palette)], (at + at // len(palette)) % N_MARKERS)
+            for at, level in enumerate(levels)
+        ]
+        places = {level: at for at, level in enumerate(levels)}
+        codes = np.array([places.get(label or "", len(levels)) for label in labels], int)
+        if (codes == len(levels)).any():
+            rest = "(no label)" if len(counts) == len(levels) else "(others)"
+            groups.append(Group(rest, GREY, 0, real=False))
+        return cls(name, codes, tuple(groups))
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The ends of the colour scale, which a few wild values should not stretch."""
+        tail = 0.005 * (len(self.values) > _MANY_ROWS)
+        low, high = np.nanquantile(self.values, [tail, 1 - tail])
+        if low == high:
+            low, high = np.nanmin(self.values), np.nanmax(self.values)
+        return float(low), float(high if high > low else low + max(abs(low), 1))
+
+    def separation(self, scores: Array, chosen: Array) -> tuple[Array, Array]:
+        """The share of each score's variance that lies between the groups, less what chance would
+        give; and the groups' mean scores. Only the `chosen` rows with a label count."""
+        chosen = chosen & np.array([group.real for group in self.groups])[self.values]
+        codes, scores = self.values[chosen], scores[chosen]
+        sizes = np.bincount(codes, minlength=len(self.groups))
+        sums = np.array([np.bincount(codes, column, len(sizes)) for column in scores.T]).T
+        means = sums / np.where(sizes, sizes, np.nan)[:, None]
+        if (freedom := len(codes) - np.count_nonzero(sizes)) < max(len(codes) / 2, 1):
+            return np.zeros(scores.shape[1]), means
+        within = np.sum((scores - means[codes]) ** 2, axis=0) / freedom
+        total = np.sum((scores - scores.mean(axis=0)) ** 2, axis=0) / (len(codes) - 1)
+        return np.where(total > 0, 1 - within / np.where(total > 0, total, 1), 0).clip(0), means
+
+
+def _is_gap(item: object) -> bool:
+    return item is None or item == "" or (isinstance(item, float) and item != item)
+
+
+def _natural(text: str) -> tuple[float, str]:
+    """Puts -2 before -1, and s2 before s10."""
+    number = float(text) if re.fullmatch(r"-?\d+", text) else np.inf
+    return number, re.sub(r"\d+", lambda run: run[0].zfill(20), text.casefold())

@@ -1,0 +1,181 @@
+"""Rows rebuilt from their first k scores, and the error of that."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from eigenlens.arrays import DOUBLE, Array, column_squares
+from eigenlens.charts.exhibit import Exhibit
+from eigenlens.data.block import Block
+from eigenlens.data.containers import as_rows
+from eigenlens.data.derived import runs_of
+from eigenlens.data.moments import moments_of
+from eigenlens.data.pictures import quantized
+from eigenlens.data.rowmap import RowMap
+from eigenlens.data.rows import block_of
+from eigenlens.methods.placement import Placement
+from eigenlens.methods.subspace import Subspace
+
+_EVERY_COUNT, _MOST_STOPS = 12, 32
+# Finding a pre-image is slow, so a kernel model's error is measured on so many rows and counts.
+_CURVED_ROWS, _CURVED_STOPS = 50, 12
+_FEW_VARIABLES, _LONGEST_CURVE = 40, 500
+
+
+def stops(exhibit: Exhibit, most: int = _MOST_STOPS) -> list[int]:
+    """Every count up to a dozen, and then ever fewer. A kernel model starts at 1."""
+    parts = exhibit.components
+    most, count = min(most, _CURVED_STOPS) if parts.curved else most, len(parts)
+    if count <= most:
+        return list(range(parts.curved, count + 1))
+    dense = _EVERY_COUNT * most // _MOST_STOPS
+    later = np.geomspace(max(dense, 1), count, most - dense).round().astype(int).tolist()
+    return sorted({*range(parts.curved, dense), *later, parts.kept})
+
+
+def examples(exhibit: Exhibit, ordinary: int, odd: int) -> tuple[Array, Array]:
+    """Some shown rows that are evenly spread, and the oddest ones."""
+    sample = exhibit.sample
+    worst = exhibit.worst(odd) if odd else np.empty(0, int)
+    worst = worst[np.isin(worst, sample.indices)]
+    usual = np.setdiff1d(sample.indices[sample.typical], worst)
+    spaced = np.linspace(0, len(usual), min(ordinary, len(usual)), endpoint=False).astype(int)
+    return usual[spaced], worst
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    """A few rows. Errors are root mean squares over the cells, in the model's scaled units."""
+
+    exhibit: Exhibit
+    originals: Array
+    scores: Array
+
+    @classmethod
+    def of(cls, exhibit: Exhibit, indices: Array) -> Rebuilt:
+        distinct, places = np.unique(indices, return_inverse=True)
+        scores = np.zeros((len(indices), exhibit.components.model.shape[0]))
+        scores[:, : len(exhibit.components)] = exhibit.scores_at(distinct)[places]
+        return cls(exhibit, exhibit.values_at(distinct)[places], scores)
+
+    @cached_property
+    def _back(self) -> RowMap:
+        return self.exhibit.components.model.reconstruction(as_rows(self.scores).profile)
+
+    @cached_property
+    def mean(self) -> Array:
+        """The training rows' mean; 0 for a model that is not centred."""
+        if self.exhibit.components.curved:
+            return moments_of(self.exhibit.rows).mean
+        return np.asarray(self.at(0)[0])
+
+    def at(self, count: int) -> Array:
+        return self._back.held(as_rows(self.scores * (np.arange(self.scores.shape[1]) < count)))
+
+    def scaled(self, differences: Array) -> Array:
+        scale = self.exhibit.own.scale
+        return differences if scale is None else differences / scale
+
+    def errors(self, rebuilt: Array) -> Array:
+        squares = self.scaled(self.originals - rebuilt) ** 2
+        known = np.maximum(np.sum(~np.isnan(squares), axis=1), 1)
+        return np.asarray(np.sqrt(np.nansum(squares, axis=1) / known))
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        both = np.append(self.originals, self.mean)
+        return float(np.nanmin(both)), float(np.nanmax(both))
+
+    def pictures(self, rows: Array) -> Array:
+        """In 8 bits, over the range of the originals."""
+        return quantized(rows, *self._range).reshape(-1, *(self.exhibit.own.picture or ()))
+
+    @cached_property
+    def columns(self) -> Array:
+        """The variables that a profile shows."""
+        parts = self.exhibit.components
+        if parts.axis is not None:
+            return parts.axis.columns[:: self._stride]
+        return parts.heaviest(range(min(parts.kept, 10)), _FEW_VARIABLES)
+
+    @property
+    def _stride(self) -> int:
+        return 1 + (len(self.exhibit.own.variables) - 1) // _LONGEST_CURVE
+
+    @property
+    def positions(self) -> Array | None:
+        axis = self.exhibit.components.axis
+        return None if axis is None else axis.positions[:: self._stride]
+
+    def profiles(self, rows: Array) -> Array:
+        """About the mean, which would otherwise be all that the eye sees."""
+        return self.scaled(rows - self.mean)[:, self.columns]
+
+    @property
+    def profile_title(self) -> str:
+        if self.exhibit.own.scale is not None:
+            return "Standard deviations from the mean" if self.mean.any() else "Scaled value"
+        return "Difference from the mean" if self.mean.any() else "Value"
+
+
+@dataclass(frozen=True)
+class Losses:
+    """At each count: the error over many rows, and the share of their variance that is lost."""
+
+    errors: Array
+    shares: Array
+    n_rows: int
+
+    @classmethod
+    def of(cls, exhibit: Exhibit, counts: list[int]) -> Losses:
+        if exhibit.components.curved:
+            some = Rebuilt.of(exhibit, examples(exhibit, _CURVED_ROWS, 0)[0])
+            squares = np.array([np.mean(some.errors(some.at(count)) ** 2) for count in counts])
+            whole, n_rows = np.mean(some.errors(some.mean) ** 2), len(some.scores)
+        else:
+            every = _mean_squares(exhibit)
+            squares, whole, n_rows = every[counts], every[0], exhibit.rows.profile.n_rows
+        return cls(np.sqrt(squares), squares / (whole or 1), n_rows)
+
+
+def _orthogonal(exhibit: Exhibit) -> tuple[RowMap, Array | None]:
+    """A placement on the components' span. If they are not orthogonal, also the matrix that turns
+    its scores into theirs, each in units of what it adds to a row."""
+    if exhibit.subject is not None:
+        return exhibit.scoring, None
+    parts, profile = exhibit.components, exhibit.rows.profile
+    basis, triangle = np.linalg.qr(parts.patterns.T)
+    subspace = Subspace(parts.mean, parts.scale, basis.T, parts.spreads**2, 0.0)
+    left = subspace.total_variance * max(1 / parts.shares.sum() - 1, 0)
+    subspace = replace(subspace, discarded_variance=left)
+    return Placement.of_subspace(subspace, profile, False), np.linalg.inv(triangle).T
+
+
+def _mean_squares(exhibit: Exhibit) -> Array:
+    """The mean squared error of a cell at every count from 0, in one pass."""
+    placement, turn = _orthogonal(exhibit)
+    count = len(exhibit.components)
+
+    def sums(block: Block) -> Array:
+        total = np.zeros((count + 2, 1 if turn is None else count))
+        for place, run in runs_of(block.values, 1 + 2**19 // placement.width):
+            placed = placement.of_block(block_of(run, None, place))
+            weights: Any = np.ones(len(placed)) if block.weights is None else block.weights[place]
+            scores = placed[:, :count] * np.sqrt(weights)[:, None]
+            total[:count] += column_squares(scores)[:, None] if turn is None else scores.T @ scores
+            total[count:, 0] += weights @ placed[:, -2], weights.sum()
+        return total
+
+    total = exhibit.rows.sum(sums).astype(DOUBLE)
+    if turn is None:
+        dropped = total[:count, 0][::-1].cumsum()[::-1]
+    else:
+        patterns = exhibit.components.patterns
+        terms = turn.T @ total[:count] @ turn * (patterns @ patterns.T)
+        dropped = terms[::-1, ::-1].cumsum(axis=0).cumsum(axis=1).diagonal()[::-1]
+    residual, weight = total[count:, 0]
+    return np.asarray((np.append(dropped, 0) + residual) / weight / len(exhibit.own.variables))

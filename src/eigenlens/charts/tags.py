@@ -1,0 +1,89 @@
+"""What is known of some rows beside their values: their labels, and a name for each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from eigenlens.analysis.beside import columns_of, values_of
+from eigenlens.analysis.subject import library_of
+from eigenlens.arrays import Array
+from eigenlens.charts.exhibit import Exhibit
+from eigenlens.data.frames import is_frame
+from eigenlens.data.profile import Profile
+from eigenlens.data.source import Source
+
+_MOST_COLUMNS = 12
+
+
+def _carried(exhibit: Exhibit, indices: Array) -> dict[str, Array]:
+    """The data's own columns that are not variables."""
+    data, fitted = exhibit.data, exhibit.own.model.columns
+    if type(data) is Source and data.labels is not None and data.label_names:
+        import polars as pl
+
+        labels = data.labels.lazy().select(pl.all().gather(indices)).collect()
+        return {column.name: values_of(column) for column in labels.iter_columns()}
+    if fitted is None or not is_frame(data) or library_of(data) is None:
+        return {}
+    others = [at for at, name in enumerate(_names(data)) if str(name) not in set(fitted)]
+    others = others[:_MOST_COLUMNS]
+    if library_of(data) == "pandas":
+        return {str(data.columns[at]): values_of(data.iloc[indices, at]) for at in others}
+    frame = nw.from_native(data, eager_only=True)
+    return {frame.columns[at]: values_of(frame[:, at][indices.tolist()]) for at in others}
+
+
+def _names(frame: Any) -> list[Any]:
+    return list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
+
+
+@dataclass(frozen=True)
+class Tags:
+    profile: Profile
+    indices: Array
+    ids: list[str]
+    named: bool
+    """Whether the ids are the rows' own names, rather than their places."""
+    columns: dict[str, Array]
+
+    @classmethod
+    def of(cls, exhibit: Exhibit, *more: Any) -> Tags:
+        """Of the rows that are shown. Each of `more` adds columns, by name or by value."""
+        indices = exhibit.sample.indices
+        columns, data, profile = _carried(exhibit, indices), exhibit.data, exhibit.rows.profile
+        for given in (each for each in more if each is not None):
+            added = columns_of(given, data, profile.n_rows, "label")
+            columns = {name: column[indices] for name, column in added.items()} | {
+                name: column for name, column in columns.items() if name not in added
+            }
+        places = [profile.row(at) for at in indices.tolist()]
+        if library_of(data) == "pandas":
+            if data.index.dtype.kind not in "iu":
+                return cls(profile, indices, list(map(str, data.index[indices])), True, columns)
+            places = [f"index {label}" for label in data.index[indices]]
+        for name, column in columns.items():
+            whole = column.dtype.kind in "iu" and name.lower().endswith("id")
+            if whole or column.dtype.kind in "OUTM":
+                ids = list(map(str, column.astype(str) if column.dtype.kind == "M" else column))
+                if len(set(ids)) == len(ids) and not isinstance(column[0], float):
+                    return cls(
+                        profile, indices, ids, True, {n: c for n, c in columns.items() if n != name}
+                    )
+        return cls(profile, indices, places, False, dict(list(columns.items())[:_MOST_COLUMNS]))
+
+    def name(self, index: int) -> str:
+        """Of the row at this index of the whole data."""
+        at = min(int(np.searchsorted(self.indices, index)), len(self.indices) - 1)
+        return self.ids[at] if self.indices[at] == index else self.profile.row(int(index))
+
+
+def colour_column(exhibit: Exhibit, color: Any) -> tuple[str, Array, bool]:
+    """A column of the shown rows, given by name or by value, and whether it is a variable."""
+    found = columns_of(color, exhibit.data, exhibit.rows.profile.n_rows, "color")
+    name, column = next(iter(found.items()))
+    variable = isinstance(color, str) and name in exhibit.own.variables
+    return "" if name == "color" else name, np.asarray(column)[exhibit.sample.indices], variable

@@ -1,0 +1,104 @@
+"""Writing rebuilt rows as PNG images: in a folder, in a zip, or a single one."""
+
+import io
+import os
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from eigenlens.arrays import Array
+from eigenlens.atomic import check_empty, new_folder, replacing
+from eigenlens.cli import outputs
+from eigenlens.cli.results import Result
+from eigenlens.data.names import folded
+from eigenlens.data.pictures import picture_shape, quantized
+from eigenlens.data.source import Source
+from eigenlens.errors import InputError
+from eigenlens.methods.model import Fitted
+
+
+def wants_pictures(output: Path) -> bool:
+    named = output.suffix.lower() in ("", ".png", ".zip") or output.is_dir()
+    return named and not outputs.is_stream(output)
+
+
+def _is_folder(output: Path) -> bool:
+    return output.is_dir() or not output.suffix
+
+
+def check_output(inputs: Sequence[Path], output: Path) -> None:
+    if not _is_folder(output):
+        outputs.check_outputs(inputs, None, False, output)
+        return
+    check_empty(output)
+    target = Path(os.path.realpath(output))
+    if any(path.is_dir() and target.is_relative_to(os.path.realpath(path)) for path in inputs):
+        raise InputError(f"{output}: This would change an input. Name a folder outside it.")
+
+
+def _file_names(source: Source) -> Iterator[str]:
+    """Each image's own path, kept inside the output and distinct; or else its index."""
+    if source.labels is None or "file" not in source.label_names:
+        digits = len(str(len(source) - 1))
+        yield from (f"{index:0{digits}}.png" for index in range(len(source)))
+        return
+    used = set[str]()
+    for index, file in enumerate(source.labels.lazy().select("file").collect().to_series()):
+        parts = PurePosixPath(
+            str(file).replace("\\", "/").replace(":", "_").replace("\0", "")
+        ).parts
+        path = PurePosixPath(*([part for part in parts if part.strip("./")] or [str(index)]))
+        stem, copy = str(path.with_suffix("")), 1
+        while folded(name := f"{stem}{f' ({copy})' * (copy > 1)}.png") in used:
+            copy += 1
+        used.add(folded(name))
+        yield name
+
+
+def _levels(model: Fitted, source: Source, first: Array) -> tuple[int, type]:
+    """The value that is white, and the depth to write."""
+    mean = getattr(model, "mean", None)
+    typical = first.mean(axis=0) if mean is None else mean
+    if typical.max() > 65_535 or (mean is not None and typical.min() < 0):
+        raise InputError("Its values lie outside those of an image. Write an .npy file.")
+    given = source.values.dtype if source.item_shape else None
+    if typical.max() > 255 or given == np.uint16:
+        return 65_535, np.uint16
+    return 1 if typical.max() <= 1 and given != np.uint8 else 255, np.uint8
+
+
+def _encoded(model: Fitted, result: Result, shape: tuple[int, ...]) -> Iterator[bytes]:
+    from PIL import Image
+
+    levels = None
+    for run in result.runs():
+        white, depth = levels = levels or _levels(model, result.source, run)
+        if depth is np.uint16 and len(shape) > 2:
+            raise InputError("It is 16-bit colour, which cannot be written. Write an .npy file.")
+        for pixels in quantized(run, 0, white, depth).reshape(-1, *shape):
+            Image.fromarray(pixels).save(file := io.BytesIO(), "png", compress_level=3)
+            yield file.getvalue()
+
+
+def write_pictures(output: Path, model: Fitted, result: Result) -> None:
+    if (shape := picture_shape(model.item_shape or result.item_shape)) is None:
+        raise InputError(
+            f"Its rows are not pictures, so {output} must end in .csv, .tsv, .parquet or .npy."
+        )
+    files = zip(_file_names(result.source), _encoded(model, result, shape), strict=True)
+    if _is_folder(output):
+        with new_folder(output) as folder:
+            for name, contents in files:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(contents)
+    elif output.suffix.lower() == ".zip":
+        with replacing(output) as file, zipfile.ZipFile(file, "w") as archive:
+            for name, contents in files:
+                archive.writestr(name, contents)
+    elif len(result.source) == 1:
+        with replacing(output) as file:
+            file.write(next(files)[1])
+    else:
+        raise InputError(f"It has {len(result.source):,} images. Name a folder or a .zip for them.")

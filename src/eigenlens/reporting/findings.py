@@ -1,0 +1,305 @@
+"""What the report opens with, in plain words."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from eigenlens.analysis.monitor import Check
+from eigenlens.analysis.wording import counted, leading, method_lines
+from eigenlens.arrays import Array
+from eigenlens.charts.colours import Colouring
+from eigenlens.charts.components import short
+from eigenlens.charts.exhibit import Exhibit
+from eigenlens.charts.tags import Tags
+from eigenlens.data.names import printable
+from eigenlens.methods.counting.floor import Advice
+from eigenlens.methods.ica.model import Separation
+from eigenlens.methods.model import Model
+from eigenlens.methods.pca import fit_pca
+from eigenlens.methods.ppca.fit import Manner, fit_ppca
+from eigenlens.methods.settings import Keep, Settings
+
+_MOST_DESCRIBED, _MOST_LISTED, _MOST_COLOURS = 6, 8, 30
+# A label is mentioned if it accounts for this share of a component's variance.
+_SEPARATES = 0.3
+_SPIKY = 5
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    sentences: list[str]
+    points: tuple[tuple[str, str], ...] = ()
+    """Each with a name of its own."""
+    table: tuple[tuple[str, ...], ...] = ()
+    """With its headings first."""
+    closing: str = ""
+
+
+def colourings_of(exhibit: Exhibit, tags: Tags) -> list[Colouring]:
+    """The labels, with the one that best explains the picture first; then the variables."""
+    sample, parts = exhibit.sample, exhibit.own
+    labels = [Colouring.of(name, column) for name, column in tags.columns.items()]
+    labels = [
+        each
+        for each in labels
+        if not each.groups or (len(each.groups) > 1 and np.bincount(each.values).max() > 1)
+    ]
+
+    def explained(colouring: Colouring) -> float:
+        if not colouring.groups:
+            return 0.0
+        return float(colouring.separation(sample.scores[:, :2], sample.typical)[0].sum())
+
+    found = sorted(labels, key=explained, reverse=True)
+    if len(parts.variables) <= _MOST_COLOURS and parts.kind == "table":
+        values = zip(parts.variables, exhibit.values_at(sample.indices).T, strict=True)
+        found += [Colouring.of(name, column, numbers=True) for name, column in values]
+    return [*found, Colouring("Row order", sample.indices.astype(float))]
+
+
+def _advice(exhibit: Exhibit) -> Advice | None:
+    if (subject := exhibit.subject) is None or (model := subject.model).advice:
+        return getattr(exhibit.own.model, "advice", None)
+    if model.mean is None or model.certificate.solver == "hebbian" or not exhibit.trained_on:
+        return None
+    rows, settings = exhibit.rows, Settings(model.scaling)
+    if exhibit.has_gaps:
+        manner = Manner(exhibit.unstored_missing)
+        return fit_ppca(rows, Keep.of("auto", rows.profile), settings, manner).advice
+    return fit_pca(rows, Keep.of("auto", rows.profile), settings).advice
+
+
+def _how_many(exhibit: Exhibit, asked: object) -> Section:
+    parts, advice = exhibit.own, _advice(exhibit)
+    hold = "holds" if parts.kept == 1 else "hold"
+    where = " in the kernel's feature space" * parts.curved
+    lines = [
+        f"{counted(parts.kept, parts.noun)} {hold} {parts.shares.sum():.1%} of the variance{where}."
+    ]
+    if isinstance(asked, Real) and 0 < float(asked) < 1:
+        lines.append(
+            f"That is the fewest that pass the {100 * float(asked):g}% that was asked for."
+        )
+    elif advice and advice.count < parts.kept and isinstance(asked, str):
+        lines.append("More than the recommended number were kept, to draw a picture.")
+    elif advice is None:
+        lines.append("No rule recommends a number for this method or these rows.")
+    if advice is not None:
+        lines.insert(1, f"The recommended number is {advice.count:,}, since {advice.reason}.")
+    if null := parts.model.shape[0] - parts.kept:
+        lines.append(f"Not shown: {counted(null, 'further component')} with no variance.")
+    return Section(f"How many {parts.noun}s", lines)
+
+
+def _joined(words: list[str]) -> str:
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
+
+
+def _drivers(exhibit: Exhibit, at: int) -> str:
+    parts = exhibit.own
+    if parts.kind in ("pictures", "kernel"):
+        return ""
+    pattern = parts.patterns[at]
+    if (axis := parts.axis) is not None:
+        curve, peak = pattern[axis.columns], np.abs(pattern[axis.columns]).max()
+        top, bottom = (
+            short(parts.variables[axis.columns[i]]) for i in (curve.argmax(), curve.argmin())
+        )
+        ends = [f"rises most with {top}"] * bool(curve.max() > peak / 2)
+        ends += [f"falls most with {bottom}"] * bool(curve.min() < -peak / 2)
+        alike = max(np.mean(curve > 0), np.mean(curve < 0)) > 0.9
+        return f"It {_joined(ends)}." + " Nearly the whole curve moves one way." * bool(alike)
+    order, others = leading(pattern)
+    ends = []
+    for verb, sign in (("rises", 1), ("falls", -1)):
+        if named := [
+            f"{short(parts.variables[i])} ({exhibit.correlations[at, i]:+z.2f})"
+            for i in order
+            if sign * pattern[i] > 0
+        ]:
+            ends.append(f"{verb} with {_joined(named)}")
+    weigh = f"{counted(others, 'other variable')} weigh{'s' * (others == 1)}"
+    more = f" {weigh} at least half as much as the heaviest."
+    return f"It {', and '.join(ends)}.{more * bool(others)}" if ends else ""
+
+
+def _separations(exhibit: Exhibit, colourings: list[Colouring], count: int) -> list[str]:
+    """For each component, the label that it best separates."""
+    sample, lines, best = exhibit.sample, [""] * count, np.full(count, _SEPARATES)
+    for colouring in (each for each in colourings if each.groups):
+        shares, means = colouring.separation(sample.scores[:, :count], sample.typical)
+        for at in np.flatnonzero(shares > best):
+            low, high = (
+                short(colouring.groups[int(pick(means[:, at]))].name)
+                for pick in (np.nanargmin, np.nanargmax)
+            )
+            best[at] = shares[at]
+            lines[at] = (
+                f"Grouping by {short(colouring.name)} accounts for {shares[at]:.0%} of it, "
+                f"from {low} (lowest) to {high} (highest)."
+            )
+    return lines
+
+
+def _meaning(exhibit: Exhibit, colourings: list[Colouring]) -> Section:
+    parts, count = exhibit.own, min(exhibit.own.kept, _MOST_DESCRIBED)
+    separations = _separations(exhibit, colourings, count)
+    points = [
+        (parts.titles[at], f"{_drivers(exhibit, at)} {separations[at]}".strip())
+        for at in range(count)
+    ]
+    lines = {
+        "pictures": [f"Each {parts.noun} is a pattern of light and dark, which the gallery shows."],
+        "kernel": ["The kernel was precomputed, so there are no variables to name."],
+    }.get(parts.kind, [])
+    closing = ["Numbers in brackets are correlations with the scores."] * (parts.kind == "table")
+    closing += [f"These are the first {count}."] * (count < parts.kept and parts.kind != "pictures")
+    described = tuple(point for point in points if point[1])
+    return Section("What drives each", lines, described, closing=" ".join(closing))
+
+
+def _steadiness(exhibit: Exhibit) -> Section:
+    if isinstance(model := exhibit.own.model, Separation):
+        spiky = [at for at in np.argsort(-model.kurtosis)[:4] if model.kurtosis[at] > _SPIKY]
+        named = [f"{model.score_names()[at]} ({model.kurtosis[at]:.0f})" for at in spiky]
+        lines = [model.doubt() or "At most one source looks Gaussian, so they can be told apart."]
+        if named:
+            lines.append(f"By kurtosis the spikiest, as artefacts often are: {_joined(named)}.")
+        return Section("How far to trust them", lines)
+    if isinstance(found := exhibit.resampled, str):
+        return Section("Which are stable", [found])
+    stability, draws = found
+    count = len(stability.eigenvalues)
+    first = f" Only the first {count} were tested." * (count < exhibit.own.kept)
+    closing = f"Angles hold in 95% of {draws} resamplings of the rows, taken as independent.{first}"
+    return Section("Which are stable", stability.summary.splitlines(), closing=closing)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:z.4g}"
+
+
+def _flagged(exhibit: Exhibit, tags: Tags, check: Check) -> Section:
+    count, alpha = int(check.flagged.sum()), check._statistics.limits.alpha
+    chance = len(check.t2) * (1 - (1 - alpha) ** (2 if check.spe_limit else 1))
+    worst = check._worst()[:_MOST_LISTED]
+    expected = f"about {chance:,.0f}" if chance >= 1 else "fewer than one"
+    beyond = (
+        f"{count:,} of {counted(len(check.t2), 'row')} lie{'s' * (count == 1)}"
+        if count
+        else "No row lies"
+    )
+    lines = [f"{beyond} beyond a limit. Chance alone would put {expected} there."]
+    if not count:
+        return Section("Which rows are odd", lines)
+    table: list[tuple[str, ...]] = [
+        ("Row", "Times the limit", "How", "Because of", "Value", "Expected")
+    ]
+    for at, (t2, _, column, _, value, expected) in zip(worst, check._causes(worst), strict=True):
+        excess = exhibit.oddness[at]
+        how = "far out" if t2 / check.t2_limit >= excess else "off pattern"
+        cause = short(column), _number(value), _number(expected)
+        table.append((short(tags.name(at)), f"{excess:,.1f}", how, *cause))
+    if exhibit.own.picture:
+        table = [row[:3] for row in table]
+    closing = "Far out is along the components (T²), and off pattern is away from them (SPE)."
+    closing += " Expected is what the rest of the row suggests." * (not exhibit.own.picture)
+    return Section("Which rows are odd", lines, table=tuple(table), closing=closing)
+
+
+def _odd_rows(exhibit: Exhibit, tags: Tags) -> Section:
+    if isinstance(check := exhibit.checked, Check):
+        return _flagged(exhibit, tags, check)
+    worst, parts = np.sort(exhibit.worst(5)), exhibit.own
+    scores: Array = (exhibit.scores_at(worst) / exhibit.score_spreads)[:, : parts.kept]
+    table = [("Row", f"Farthest {parts.noun}", "Standard deviations")]
+    for at in np.argsort(-exhibit.oddness[worst], kind="stable"):
+        place = int(np.abs(scores[at]).argmax())
+        table.append((short(tags.name(worst[at])), parts.names[place], f"{scores[at, place]:+.1f}"))
+    lines = [check, "These rows have the most extreme scores."]
+    return Section("Which rows are odd", lines, table=tuple(table))
+
+
+def _treatment(exhibit: Exhibit, notes: tuple[str, ...]) -> Section:
+    parts, profile = exhibit.own, exhibit.rows.profile
+    centred = parts.mean is not None or parts.curved
+    scaling = {
+        (True, True): "Columns were standardised, so each counts alike.",
+        (
+            True,
+            False,
+        ): "Columns were centred and keep their units, so the widest count most.",
+        (False, True): "Columns were scaled, but not centred.",
+        (False, False): "Columns were neither centred nor scaled.",
+    }[centred, parts.scale is not None]
+    lines = [f"{note.rstrip('.')}." for note in (*getattr(exhibit.data, "notes", ()), *notes)]
+    lines += [scaling, *method_lines(parts.model), *["Rows are weighted."] * profile.weighted]
+    if not exhibit.trained_on:
+        lines.append(
+            f"The model was fitted on {counted(parts.model.n_samples, 'row')}, and these are others."
+        )
+    return Section("What was done to the data", list(map(printable, lines)))
+
+
+def _certificate(exhibit: Exhibit) -> Section:
+    certificate = exhibit.own.model.certificate
+    state, _, facts = str(certificate).partition(": ")
+    verdict = {
+        "converged": f"The fit converged: it meets its tolerance of {certificate.tolerance:g}.",
+        "approximate": "The fit is an approximation, as was asked for.",
+    }.get(state, "The fit did NOT converge, so treat all of this with care.")
+    route = certificate.reason.partition("; the recommended count")[0]
+    return Section("Certificate", [verdict], (("Solver", f"{facts}."), ("Why", f"{route}.")))
+
+
+def _method(exhibit: Exhibit) -> str:
+    model = exhibit.own.model
+    if not isinstance(model, Model):
+        return "Independent component analysis" if isinstance(model, Separation) else "Kernel PCA"
+    if model.gaps is not None or model.mean is None:
+        return "Truncated SVD" if model.mean is None else "Probabilistic PCA"
+    return (
+        "Hebbian PCA" if model.certificate.solver == "hebbian" else "Principal component analysis"
+    )
+
+
+@dataclass(frozen=True)
+class Findings:
+    method: str
+    size: str
+    sections: list[Section]
+
+    @classmethod
+    def of(
+        cls,
+        exhibit: Exhibit,
+        tags: Tags,
+        colourings: list[Colouring],
+        asked: object,
+        notes: tuple[str, ...],
+    ) -> Findings:
+        profile = exhibit.rows.profile
+        sections = [
+            _how_many(exhibit, asked),
+            _meaning(exhibit, colourings),
+            _steadiness(exhibit),
+            _odd_rows(exhibit, tags),
+            _treatment(exhibit, notes),
+            _certificate(exhibit),
+        ]
+        size = f"{counted(profile.n_rows, 'row')} of {counted(profile.n_columns, 'variable')}"
+        return cls(_method(exhibit), size, sections)
+
+    def __str__(self) -> str:
+        paragraphs = []
+        for section in self.sections:
+            widths = [max(map(len, column)) for column in zip(*section.table, strict=True)]
+            table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in section.table]
+            points = map(": ".join, section.points)
+            lines = section.heading, *section.sentences, *points, *table, section.closing
+            paragraphs.append("\n".join(filter(None, lines)))
+        return "\n\n".join(paragraphs)
