@@ -47,7 +47,7 @@ def test_a_near_tie_is_a_group_whose_subspace_stays_put(seed):
 def test_a_tie_with_what_was_left_out_is_named():
     found = el.stability(el.PCA(4).fit(DATA), DATA)
     assert found.open_ended
-    assert "PC4 cannot be told from the components that were left out" in found.summary
+    assert "PC4 cannot be told from later components" in found.summary
 
 
 def test_every_container(contain, monkeypatch):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import groupby, islice, pairwise
 from numbers import Integral
 from statistics import NormalDist
 from typing import Any
@@ -90,6 +90,10 @@ def _firm(overlaps: Array) -> Array:
     return _degrees(np.sqrt((1 - leaks).clip(0)), _FIRM_SHARE) < _FIRM_DEGREES
 
 
+def _moves(angle: float) -> str:
+    return f"{angle:.0f}°" if angle >= 9.5 else f"{angle:.1f}°"
+
+
 def _sentence(names: list[str], angle: float, open_ended: bool) -> str:
     who = (
         names[0]
@@ -98,7 +102,7 @@ def _sentence(names: list[str], angle: float, open_ended: bool) -> str:
     )
     if open_ended:
         return f"{who} cannot be told from later components."
-    moves = f"{angle:.0f}°" if angle >= 9.5 else f"{angle:.1f}°"
+    moves = _moves(angle)
     if len(names) == 1:
         doubt = ", so its loadings are uncertain" * (angle > _FIRM_DEGREES)
         return f"{who} stands alone: its axis moves by up to {moves}{doubt}."
@@ -106,6 +110,22 @@ def _sentence(names: list[str], angle: float, open_ended: bool) -> str:
         f"{who} hold only as a group: they can turn into one another, while their subspace "
         f"moves by up to {moves}."
     )
+
+
+def _sentences(groups: list[list[str]], angles: list[float], open_ended: bool) -> list[str]:
+    """One for each group, and one for a long run of firm components."""
+    ends = [False] * (len(groups) - 1) + [open_ended]
+    facts, sentences = zip(groups, angles, ends, strict=True), []
+    for firm, some in groupby(
+        facts, lambda f: len(f[0]) == 1 and f[1] <= _FIRM_DEGREES and not f[2]
+    ):
+        run = list(some)
+        if firm and len(run) > 2:
+            who, moves = f"{run[0][0][0]} to {run[-1][0][0]}", _moves(max(each[1] for each in run))
+            sentences.append(f"{who} each stand alone: their axes move by up to {moves}.")
+        else:
+            sentences += [_sentence(*each) for each in run]
+    return sentences
 
 
 def stability(
@@ -195,10 +215,7 @@ def resampled(
     ]
     by_group = [_subspace_angle(stacked, span, level) for span in spans]
     each = np.repeat(by_group, [span.stop - span.start for span in spans])
-    sentences = [
-        _sentence(names[span], angle, span.stop == count and not firm[-1])
-        for span, angle in zip(spans, by_group, strict=True)
-    ]
+    sentences = _sentences([names[span] for span in spans], by_group, not firm[-1])
     title = f"{100 * level:g}% interval"
     intervals = np.column_stack([variances, variances / factors, variances * factors])
     angles = np.column_stack([_degrees(np.abs(cosines), level), each])

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
 
+from eigenlens.analysis.subject import ratio
 from eigenlens.arrays import Array
+from eigenlens.readers.numerals import rough_value
 
 # Okabe and Ito (2008), "Color Universal Design".
 FEW = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
@@ -40,23 +43,19 @@ class Colouring:
     name: str
     values: Array
     groups: tuple[Group, ...] = ()
+    is_label: bool = True
+    """Whether it took no part in the fit."""
 
     @classmethod
-    def of(cls, name: str, column: Array, numbers: bool = False) -> Colouring:
-        """A few whole numbers are groups, unless they are known to be `numbers`."""
-        if column.dtype.kind == "M":
-            column = 1970 + (column - np.datetime64(0, "D")) / np.timedelta64(1, "D") / 365.2425
-        items = [None if _is_gap(item) else item for item in column.tolist()]
-        known = [item for item in items if item is not None]
-        if all(isinstance(item, Real) and not isinstance(item, bool) for item in known):
-            values = np.array([np.nan if item is None else item for item in items], float)
-            values[np.isinf(values)] = np.nan
-            levels = np.unique(values[~np.isnan(values)])
-            few = len(levels) <= min(_FEW_NUMBERS, len(known) / 2) and not (levels % 1).any()
-            if len(levels) and (numbers or not few):
-                return cls(name, values)
-            items = [None if value != value else f"{value:.0f}" for value in values.tolist()]
-        return cls._grouped(name, [None if item is None else str(item) for item in items])
+    def of(cls, name: str, column: Array, numbers: bool | None = None) -> Colouring:
+        """A few whole numbers are groups, unless it is known whether they are `numbers`."""
+        if numbers is False or (values := as_numbers(column)) is None:
+            return cls._grouped(name, [None if _is_gap(i) else str(i) for i in column.tolist()])
+        levels = np.unique(known := values[~np.isnan(values)])
+        few = len(levels) <= min(_FEW_NUMBERS, len(known) / 2) and not (levels % 1).any()
+        if len(levels) and (numbers or not few):
+            return cls(name, values)
+        return cls._grouped(name, [None if v != v else f"{v:z.0f}" for v in values.tolist()])
 
     @classmethod
     def _grouped(cls, name: str, labels: list[str | None]) -> Colouring:
@@ -84,6 +83,14 @@ class Colouring:
             low, high = np.nanmin(self.values), np.nanmax(self.values)
         return float(low), float(high if high > low else low + max(abs(low), 1))
 
+    def correlations(self, scores: Array, chosen: Array) -> Array:
+        """Of the numbers with each score, over the `chosen` rows that have one."""
+        chosen = chosen & ~np.isnan(self.values)
+        if chosen.sum() < _FEW_NUMBERS:
+            return np.zeros(scores.shape[1])
+        own, scores = (each[chosen] - each[chosen].mean(axis=0) for each in (self.values, scores))
+        return ratio(own @ scores, np.linalg.norm(own) * np.linalg.norm(scores, axis=0))
+
     def separation(self, scores: Array, chosen: Array) -> tuple[Array, Array]:
         """The share of each score's variance that lies between the groups, less what chance would
         give; and the groups' mean scores. Only the `chosen` rows with a label count."""
@@ -97,6 +104,36 @@ class Colouring:
         within = np.sum((scores - means[codes]) ** 2, axis=0) / freedom
         total = np.sum((scores - scores.mean(axis=0)) ** 2, axis=0) / (len(codes) - 1)
         return np.where(total > 0, 1 - within / np.where(total > 0, total, 1), 0).clip(0), means
+
+
+def as_numbers(column: Array) -> Array | None:
+    """With NaN for gaps, and dates in years; or None for a column of labels.
+
+    A file's labels come as text. Those with many different numerals are numbers, unless they are
+    codes that start with 0.
+    """
+    if column.dtype.kind == "M":
+        return np.asarray(
+            1970 + (column - np.datetime64(0, "D")) / np.timedelta64(1, "D") / 365.2425
+        )
+    items = column.tolist()
+    distinct: set[Any] = {
+        item for item in items if not _is_gap(item) and isinstance(item, Hashable)
+    }
+    if all(isinstance(item, Real) and not isinstance(item, bool) for item in distinct):
+        numbers = {item: float(item) for item in distinct}
+    elif len(distinct) > _FEW_NUMBERS and all(map(_is_numeral, distinct)):
+        numbers = {item: rough_value(item) for item in distinct}
+    else:
+        return None
+    values = np.array(
+        [numbers.get(i, np.nan) if isinstance(i, Hashable) else np.nan for i in items]
+    )
+    return np.where(np.isinf(values), np.nan, values)
+
+
+def _is_numeral(item: object) -> bool:
+    return isinstance(item, str) and not re.match(r"0\d", item) and not np.isnan(rough_value(item))
 
 
 def _is_gap(item: object) -> bool:

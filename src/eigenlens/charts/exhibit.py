@@ -35,7 +35,7 @@ MOST_ROWS, ALPHA = 10_000, 0.01
 _WORST_SHARE = 0.02
 _FEW_VARIABLES, _MORE_COMPONENTS, _WIDEST = 30, 8, 200
 # The bootstrap gets as many draws as fit the first time, and none if the fewest exceed the second.
-_MOST_DRAWS, _LEAST_DRAWS, _DRAW_SECONDS, _MOST_DRAW_SECONDS = 200, 30, 0.5, 8.0
+_MOST_DRAWS, _LEAST_DRAWS, _DRAW_SECONDS, _MOST_DRAW_SECONDS = 200, 30, 1.0, 8.0
 _MOST_RESAMPLED = 10
 
 

@@ -12,7 +12,7 @@ from eigenlens.charts.colours import Colouring
 from eigenlens.charts.exhibit import Exhibit, Sample
 from eigenlens.errors import InputError
 
-N_ARROWS, N_IN_CIRCLE = 12, 15
+N_ARROWS = 15
 # An ellipse holds 95% of a normal group.
 REACH = math.sqrt(-2 * math.log(0.05))
 ELLIPSES = "Each ellipse would hold 95% of a normal group."
@@ -81,7 +81,8 @@ class Biplot:
 
     def stretch(self, pair: list[int]) -> float:
         """A round factor that takes the longest arrow about as far out as the rows go."""
-        reach = np.quantile(np.hypot(*self.points[:, pair].T), 0.98)
+        radii = np.hypot(*self.points[:, pair].T)
+        reach = max(np.quantile(radii, 0.98), 0.6 * radii.max())
         length = np.hypot(*self.arrows[pair]).max()
         return float(f"{reach / length:.2g}") if reach and length else 1.0
 

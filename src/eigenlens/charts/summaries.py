@@ -14,6 +14,7 @@ from eigenlens.charts.exhibit import Exhibit
 from eigenlens.errors import InputError
 
 THRESHOLD, TRACE_LENGTH, MOST_TRACES = 0.9, 2000, 40
+_TOPS = (25, 10, 5, 2.5, 1, 0.5)  # Each is cut into five round steps, as 100 is.
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,12 @@ class Scree:
         )
 
     @property
+    def top(self) -> float:
+        """Where the shares' axis ends. Small shares get an axis apart from the running total's."""
+        largest = float(self.shares.max())
+        return min(top for top in (100, *_TOPS) if top >= largest)
+
+    @property
     def label(self) -> str:
         if self.reached is None:
             return f"{self.threshold:g}% takes more than {len(self.shares):,}"
@@ -53,23 +60,21 @@ class Scree:
 
 @dataclass(frozen=True)
 class Intervals:
-    """Of the first components' shares of the variance, in percent."""
+    """Of the first components' variances."""
 
     names: list[str]
-    shares: Array
+    variances: Array
     low: Array
     high: Array
     groups: list[tuple[int, int]]
     """The first and last of each run that cannot be told apart."""
 
     @classmethod
-    def of(cls, components: Components, found: Stability) -> Intervals:
+    def of(cls, found: Stability) -> Intervals:
         table, last = found.eigenvalues, found.groups[-1]
-        shares, low, high = (
-            table.values.T * 100 * components.shares[: len(table)] / table["variance"]
-        )
+        variances, low, high = table.values.T
         mixed = [run for run in found.groups if len(run) > 1 or (run is last and found.open_ended)]
-        return cls(list(table.index), shares, low, high, [(run[0], run[-1]) for run in mixed])
+        return cls(list(table.index), variances, low, high, [(run[0], run[-1]) for run in mixed])
 
 
 @dataclass(frozen=True)

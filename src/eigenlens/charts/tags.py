@@ -11,6 +11,7 @@ import numpy as np
 from eigenlens.analysis.beside import columns_of, values_of
 from eigenlens.analysis.subject import library_of
 from eigenlens.arrays import Array
+from eigenlens.charts.colours import as_numbers
 from eigenlens.charts.exhibit import Exhibit
 from eigenlens.data.frames import is_frame
 from eigenlens.data.profile import Profile
@@ -41,6 +42,14 @@ def _names(frame: Any) -> list[Any]:
     return list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
 
 
+def _could_name(name: str, column: Array) -> bool:
+    """Text or dates; or whole numbers that are called ids, or that count the rows."""
+    if (numbers := as_numbers(column)) is None or column.dtype.kind == "M":
+        return True
+    counting = name.lower().endswith("id") or bool((np.diff(numbers) > 0).all())
+    return counting and not (numbers % 1).any()
+
+
 @dataclass(frozen=True)
 class Tags:
     profile: Profile
@@ -66,10 +75,9 @@ class Tags:
                 return cls(profile, indices, list(map(str, data.index[indices])), True, columns)
             places = [f"index {label}" for label in data.index[indices]]
         for name, column in columns.items():
-            whole = column.dtype.kind in "iu" and name.lower().endswith("id")
-            if whole or column.dtype.kind in "OUTM":
+            if _could_name(name, column):
                 ids = list(map(str, column.astype(str) if column.dtype.kind == "M" else column))
-                if len(set(ids)) == len(ids) and not isinstance(column[0], float):
+                if len(set(ids)) == len(ids):
                     return cls(
                         profile, indices, ids, True, {n: c for n, c in columns.items() if n != name}
                     )
@@ -81,9 +89,13 @@ class Tags:
         return self.ids[at] if self.indices[at] == index else self.profile.row(int(index))
 
 
-def colour_column(exhibit: Exhibit, color: Any) -> tuple[str, Array, bool]:
+def colour_column(exhibit: Exhibit, color: Any) -> tuple[str, Array, bool | None]:
     """A column of the shown rows, given by name or by value, and whether it is a variable."""
     found = columns_of(color, exhibit.data, exhibit.rows.profile.n_rows, "color")
     name, column = next(iter(found.items()))
     variable = isinstance(color, str) and name in exhibit.own.variables
-    return "" if name == "color" else name, np.asarray(column)[exhibit.sample.indices], variable
+    return (
+        "" if name == "color" else name,
+        np.asarray(column)[exhibit.sample.indices],
+        variable or None,
+    )

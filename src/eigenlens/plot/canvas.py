@@ -18,7 +18,7 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.4), **options: Any
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot(**options)
+        ax = pyplot.figure(figsize=size, layout="compressed").add_subplot(**options)
     if ax.name != "3d":
         ax.spines[["top", "right"]].set_visible(False)
     return ax

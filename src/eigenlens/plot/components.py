@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -68,12 +69,22 @@ def scree(
             edges = np.append(numbers, numbers[-1] + 1) - 0.5
             ax.stairs(found.shares[span], edges, fill=True, color=colour, label=name)
     marker = "o" if len(found.shares) <= 30 else ""
-    ax.plot(found.numbers, found.cumulative, color=INK, marker=marker, ms=4, label="Cumulative")
-    ax.axhline(found.threshold, color=RED, linestyle="--", linewidth=1, label=found.label)
-    ax.set(xlabel=parts.noun.capitalize(), ylabel="Share of the variance", ylim=(0, 103))
+    unit = found.top / 100
+    ax.plot(
+        found.numbers, unit * found.cumulative, color=INK, marker=marker, ms=4, label="Cumulative"
+    )
+    ax.axhline(unit * found.threshold, color=RED, linestyle="--", linewidth=1, label=found.label)
+    ax.set(xlabel=parts.noun.capitalize(), ylabel="Share of the variance", ylim=(0, 103 * unit))
+    ax.set_yticks(np.linspace(0, found.top, 6))
+    if unit < 1:
+        totals = ax.secondary_yaxis(
+            "right", functions=(partial(np.multiply, 1 / unit), partial(np.multiply, unit))
+        )
+        totals.set_ylabel("Cumulative share")
+        totals.yaxis.set_major_formatter("{x:g}%")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set_xlim(found.numbers[0] - 0.7, found.numbers[-1] + 0.7)
-    ax.yaxis.set_major_formatter(PercentFormatter(decimals=0))
+    ax.yaxis.set_major_formatter("{x:g}%")
     ax.legend(frameon=False, fontsize=9, loc="center right")
     return ax
 
@@ -109,16 +120,15 @@ def stability(model: Any, X: Any, component: Any = None, *, ax: Axes | None = No
         doubt = "It cannot be told from a neighbour, so its loadings mean little alone."
         caption(ax, f"{found.eigenvalues.title}, by the bootstrap.", doubt * grouped)
         return ax
-    shown, ax = Intervals.of(parts, found), axes(ax)
+    shown, ax = Intervals.of(found), axes(ax)
     numbers = np.arange(1, len(shown.names) + 1)
-    reach = [shown.shares - shown.low, shown.high - shown.shares]
-    ax.errorbar(numbers, shown.shares, reach, fmt="o", color=BLUE, capsize=3, ms=4)
+    reach = [shown.variances - shown.low, shown.high - shown.variances]
+    ax.errorbar(numbers, shown.variances, reach, fmt="o", color=BLUE, capsize=3, ms=4)
     for first, last in shown.groups:
         ax.axvspan(first + 0.6, last + 1.4, color=ORANGE, alpha=0.2, linewidth=0)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.set(xlabel="Component", ylabel="Variance, as a share of the total", ylim=0)
+    ax.set(xlabel="Component", ylabel="Variance", ylim=0)
     ax.set_xlim(0.4, len(numbers) + 0.6)
-    ax.yaxis.set_major_formatter(PercentFormatter())
     shading = "Shaded components cannot be told from their neighbours." * bool(shown.groups)
     caption(ax, f"{found.eigenvalues.title}, by the bootstrap.", shading)
     return ax

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -16,6 +16,7 @@ from eigenlens.plot.canvas import FAINT, plain
 
 # Where a name may go, best first: points from its mark, and degrees from the outward direction.
 _GAPS, _TURNS = (3, 10, 19, 30, 44, 62, 84), (0, 30, -30, 60, -60, 90, -90, 135, -135, 180)
+_COVERING = 25  # What it costs to cover a mark, in points of distance.
 _ALONG_ARROW = np.linspace(0.05, 0.95, 24)[:, None, None]
 
 
@@ -23,11 +24,13 @@ class Labels(Artist):
     """Lays its names out whenever the figure is drawn, since only then is its size settled."""
 
     def __init__(
-        self, ax: Axes, marks: Array, names: Sequence[str], arrows: bool, colour: str = INK
+        self, ax: Axes, marks: Array, names: Sequence[str], kind: Literal["arrows", "few", "crowd"]
     ) -> None:
-        """With `arrows`, the marks are the tips of arrows from the origin, which are kept clear."""
+        """The marks are the tips of arrows from the origin, which are kept clear; a few points; or
+        a crowd of them, in which a name is left out unless it has room close by."""
         super().__init__()
-        self._ax, self._marks, self._arrows = ax, marks, arrows
+        self._ax, self._marks, self._arrows = ax, marks, (arrows := kind == "arrows")
+        self._most_cost = _COVERING if kind == "crowd" else np.inf
         line = {"arrowstyle": "-", "color": FAINT, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 2}
         self.texts: list[Annotation] = [
             ax.annotate(
@@ -38,7 +41,7 @@ class Labels(Artist):
                 ha="center",
                 va="center",
                 fontsize=8.5 if arrows else 7.5,
-                color=colour,
+                color=INK if arrows else FAINT,
                 arrowprops=line,
                 bbox={"facecolor": "white", "alpha": 0.7 * arrows, "linewidth": 0, "pad": 0.5},
                 in_layout=False,
@@ -69,7 +72,9 @@ class Labels(Artist):
             free = ((places - half >= frame[0]) & (places + half <= frame[1])).all(axis=1)
             free &= ~(np.abs(places[:, None] - centres) < half + halves).all(axis=2).any(axis=1)
             covered = (np.abs(places[:, None] - kept_clear) < half).all(axis=2).sum(axis=1)
-            best = int(np.argmin(np.where(free, gaps + np.abs(turns) / 12 + 25 * covered, np.inf)))
+            costs = np.where(free, gaps + np.abs(turns) / 12 + _COVERING * covered, np.inf)
+            best = int(costs.argmin())
+            free[best] &= costs[best] < self._most_cost
             text.set_visible(bool(free[best]))
             text.xyann = tuple((places[best] - tip) / point)
             assert text.arrow_patch is not None

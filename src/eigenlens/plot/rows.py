@@ -21,7 +21,7 @@ from eigenlens.plot.canvas import FAINT, MARKERS, axes, caption, crosshairs, leg
 from eigenlens.plot.labels import Labels
 from eigenlens.plot.variables import draw_arrows, pair_of
 
-_MOST_NAMES = 300
+_MOST_NAMES, _MOST_TINTS = 300, 4
 _TURN = np.linspace(0, 2 * np.pi, 100)
 
 
@@ -60,7 +60,8 @@ def _ellipses(
         ring = np.column_stack([np.cos(_TURN), np.sin(_TURN)]) * np.sqrt(values.clip(0))
         outline = (cloud.mean + planes.REACH * ring @ vectors.T) / divisors
         colour = colouring.groups[cloud.group].colour if colouring else GREY
-        ax.add_patch(Polygon(outline, facecolor=(colour, 0.06), edgecolor=colour, linewidth=1.1))
+        tint = colour, 0.06 * (len(found) <= _MOST_TINTS)
+        ax.add_patch(Polygon(outline, facecolor=tint, edgecolor=colour, linewidth=1.1))
     return planes.ELLIPSES * bool(found)
 
 
@@ -137,7 +138,7 @@ def scores(
             Tags.of(exhibit).ids,
         )
         ax.margins(0.1)
-        Labels(ax, points[order], [ids[at] for at in order], False, FAINT)
+        Labels(ax, points[order], [ids[at] for at in order], "crowd")
     return ax
 
 
@@ -163,7 +164,7 @@ def biplot(
     scaling : {"covariance", "distance"}, default="covariance"
         With the first, the angles between arrows show the variables' correlations. With the
         second, the distances between points are those between the rows.
-    n_variables : int, default=12
+    n_variables : int, default=15
         The most arrows to draw, longest first.
     variables : sequence of str, optional
         Names for the columns.
@@ -226,7 +227,7 @@ def outliers(model: Any, X: Any, *, max_rows: int = MOST_ROWS, ax: Axes | None =
     ax.set(xlim=0, ylim=0)
     ids = Tags.of(exhibit).ids
     if len(found.worst):
-        Labels(ax, points[found.worst], [ids[at] for at in found.worst], arrows=False)
+        Labels(ax, points[found.worst], [ids[at] for at in found.worst], "few")
     caption(ax, found.verdict, exhibit.sample.note)
     return ax
 

@@ -13,7 +13,7 @@ from eigenlens.arrays import Array
 from eigenlens.charts.colours import DIVERGING, FEW, GREY, INK
 from eigenlens.charts.components import Components, model_of
 from eigenlens.charts.exhibit import Exhibit
-from eigenlens.charts.planes import N_IN_CIRCLE, longest, selection
+from eigenlens.charts.planes import N_ARROWS, longest, selection
 from eigenlens.data.containers import budget_of
 from eigenlens.errors import InputError
 from eigenlens.plot.canvas import FAINT, axes, caption, crosshairs, legend, plain
@@ -36,7 +36,7 @@ def draw_arrows(ax: Axes, tips: Array, names: list[str]) -> None:
         style = {"arrowstyle": "-|>", "mutation_scale": 9, "shrinkA": 0, "shrinkB": 0}
         ax.add_patch(FancyArrowPatch((0, 0), tip, color=INK, linewidth=0.9, zorder=3, **style))  # type: ignore[arg-type]
     ax.update_datalim(1.3 * tips)
-    Labels(ax, tips, names, arrows=True)
+    Labels(ax, tips, names, "arrows")
 
 
 def correlation_circle(
@@ -44,7 +44,7 @@ def correlation_circle(
     X: Any,
     components: Any = None,
     *,
-    n_variables: int = N_IN_CIRCLE,
+    n_variables: int = N_ARROWS,
     variables: Any = None,
     ax: Axes | None = None,
 ) -> Axes:

@@ -16,7 +16,7 @@ import numpy as np
 
 from eigenlens import memory
 from eigenlens.arrays import Array, DType
-from eigenlens.data.names import listed, quoted
+from eigenlens.data.names import distinct, listed, quoted
 from eigenlens.data.source import Source
 from eigenlens.data.stored import Stored, spans_of
 from eigenlens.errors import InputError, blaming
@@ -39,10 +39,52 @@ def read_numpy(path: Path, request: Request) -> Source:
         if not zipfile.is_zipfile(path) or path.suffix.lower() == ".npy":
             options.allow("an .npy file", *ARRAY_OPTIONS)
             return _npy_source(path, request)
-        options.allow("an .npz file", *ARRAY_OPTIONS, "key")
+        options.allow("an .npz file", *ARRAY_OPTIONS, "key", "label")
         with np.load(path, allow_pickle=False) as archive:
             values, notes = _member(path, archive, options.key)
-    return array_source(values, options).noting(*notes)
+            source = array_source(values, options).noting(*notes)
+            return _labelled(_named(source, archive), archive, options.label)
+
+
+def _vector(archive: Any, name: str, length: int) -> Array | None:
+    """The array of that name, if it has so many numbers or strings."""
+    shape, dtype = _header(archive, name)
+    if shape != (length,) or dtype.kind not in "USfiub":
+        return None
+    memory.require(4 * length * dtype.itemsize, f"Unpacking {quoted(name)}", "Leave it out.")
+    values: Array = archive[name]
+    return np.char.decode(values, errors="replace") if dtype.kind == "S" else values
+
+
+def _named(source: Source, archive: Any) -> Source:
+    """With the only array of strings that has one for each variable, and cannot be for the rows."""
+    rows, width = source.shape
+    texts = [name for name in archive.files if _header(archive, name)[1].kind in "US"]
+    found = {name: _vector(archive, name, width) for name in texts if rows != width}
+    fitting = {name: names for name, names in found.items() if names is not None}
+    if len(fitting) != 1 or source.item_shape:
+        return source
+    [(name, names)] = fitting.items()
+    notes = *source.notes, f"Variables are named by {quoted(name)}"
+    return replace(source, columns=distinct(names.tolist()), notes=notes)
+
+
+def _labelled(source: Source, archive: Any, wanted: tuple[str, ...]) -> Source:
+    if not wanted:
+        return source
+    import polars as pl
+
+    labels = {}
+    for name in (part for text in wanted for part in text.split(",")):
+        labels[name] = _vector(archive, name, len(source)) if name in archive.files else None
+        if labels[name] is None:
+            raise InputError(
+                f"--label needs an array with one value for each of the {len(source):,} rows, and "
+                f"{quoted(name)} is none. The file has {listed(archive.files)}."
+            )
+    return replace(
+        source, labels=pl.DataFrame({n: np.asarray(v).tolist() for n, v in labels.items()})
+    )
 
 
 def read_shards(folder: Path, files: list[Path], request: Request) -> Source:

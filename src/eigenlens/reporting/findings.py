@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
@@ -25,7 +25,7 @@ from eigenlens.methods.settings import Keep, Settings
 _MOST_DESCRIBED, _MOST_LISTED, _MOST_COLOURS = 6, 8, 30
 # A label is mentioned if it accounts for this share of a component's variance.
 _SEPARATES = 0.3
-_SPIKY = 5
+_SPIKY, _FAR, _MOST_EXTREMES, _EVENT_ROWS = 5, 2, 5, 20
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,10 @@ class Section:
 def colourings_of(exhibit: Exhibit, tags: Tags) -> list[Colouring]:
     """The labels, with the one that best explains the picture first; then the variables."""
     sample, parts = exhibit.sample, exhibit.own
-    labels = [Colouring.of(name, column) for name, column in tags.columns.items()]
+    labels = [
+        Colouring.of(name, column, False if name in ("cluster", "person", "label") else None)
+        for name, column in tags.columns.items()
+    ]
     labels = [
         each
         for each in labels
@@ -50,15 +53,18 @@ def colourings_of(exhibit: Exhibit, tags: Tags) -> list[Colouring]:
     ]
 
     def explained(colouring: Colouring) -> float:
+        scores = sample.scores[:, :2]
         if not colouring.groups:
-            return 0.0
-        return float(colouring.separation(sample.scores[:, :2], sample.typical)[0].sum())
+            return float(np.sum(colouring.correlations(scores, sample.typical) ** 2))
+        return float(colouring.separation(scores, sample.typical)[0].sum())
 
     found = sorted(labels, key=explained, reverse=True)
     if len(parts.variables) <= _MOST_COLOURS and parts.kind == "table":
         values = zip(parts.variables, exhibit.values_at(sample.indices).T, strict=True)
-        found += [Colouring.of(name, column, numbers=True) for name, column in values]
-    return [*found, Colouring("Row order", sample.indices.astype(float))]
+        found += [
+            replace(Colouring.of(name, column, True), is_label=False) for name, column in values
+        ]
+    return [*found, Colouring("Row order", sample.indices.astype(float), is_label=False)]
 
 
 def _advice(exhibit: Exhibit) -> Advice | None:
@@ -111,7 +117,7 @@ def _drivers(exhibit: Exhibit, at: int) -> str:
         )
         ends = [f"rises most with {top}"] * bool(curve.max() > peak / 2)
         ends += [f"falls most with {bottom}"] * bool(curve.min() < -peak / 2)
-        alike = max(np.mean(curve > 0), np.mean(curve < 0)) > 0.9
+        alike = len(ends) == 1 and max(np.mean(curve > 0), np.mean(curve < 0)) > 0.9
         return f"It {_joined(ends)}." + " Nearly the whole curve moves one way." * bool(alike)
     order, others = leading(pattern)
     ends = []
@@ -122,15 +128,20 @@ def _drivers(exhibit: Exhibit, at: int) -> str:
             if sign * pattern[i] > 0
         ]:
             ends.append(f"{verb} with {_joined(named)}")
-    weigh = f"{counted(others, 'other variable')} weigh{'s' * (others == 1)}"
-    more = f" {weigh} at least half as much as the heaviest."
+    more = f" Others with at least half the leading weight: {others:,}."
     return f"It {', and '.join(ends)}.{more * bool(others)}" if ends else ""
 
 
 def _separations(exhibit: Exhibit, colourings: list[Colouring], count: int) -> list[str]:
     """For each component, the label that it best separates."""
     sample, lines, best = exhibit.sample, [""] * count, np.full(count, _SEPARATES)
-    for colouring in (each for each in colourings if each.groups):
+    for colouring in (each for each in colourings if each.is_label):
+        if not colouring.groups:
+            links = colouring.correlations(sample.scores[:, :count], sample.typical)
+            for at in np.flatnonzero(links**2 > best):
+                best[at] = links[at] ** 2
+                lines[at] = f"It correlates with {short(colouring.name)} ({links[at]:+.2f})."
+            continue
         shares, means = colouring.separation(sample.scores[:, :count], sample.typical)
         for at in np.flatnonzero(shares > best):
             low, high = (
@@ -187,34 +198,44 @@ def _flagged(exhibit: Exhibit, tags: Tags, check: Check) -> Section:
     count, alpha = int(check.flagged.sum()), check._statistics.limits.alpha
     chance = len(check.t2) * (1 - (1 - alpha) ** (2 if check.spe_limit else 1))
     worst = check._worst()[:_MOST_LISTED]
-    expected = f"about {chance:,.0f}" if chance >= 1 else "fewer than one"
-    beyond = (
-        f"{count:,} of {counted(len(check.t2), 'row')} lie{'s' * (count == 1)}"
-        if count
-        else "No row lies"
-    )
-    lines = [f"{beyond} beyond a limit. Chance alone would put {expected} there."]
+    usual = f"about {chance:,.0f}" if chance >= 1 else "fewer than one"
+    beyond = f"{count:,} of {counted(len(check.t2), 'row')}" if count else "No row"
+    lie = "lie" if count > 1 else "lies"
+    lines = [f"{beyond} {lie} beyond a limit, where {usual} would if all were ordinary."]
     if not count:
         return Section("Which rows are odd", lines)
-    table: list[tuple[str, ...]] = [
-        ("Row", "Times the limit", "How", "Because of", "Value", "Expected")
-    ]
+    far = int(np.sum(exhibit.oddness > _FAR))
+    lines.append(
+        f"{far:,} exceed{'s' * (far == 1)} it more than twice over."
+        if far
+        else "None exceeds it twice over."
+    )
+    blamed = not exhibit.own.picture
+    table = [("Row", *("Because of", "Value", "Expected") * blamed, "Times the limit", "How")]
     for at, (t2, _, column, _, value, expected) in zip(worst, check._causes(worst), strict=True):
         excess = exhibit.oddness[at]
         how = "far out" if t2 / check.t2_limit >= excess else "off pattern"
-        cause = short(column), _number(value), _number(expected)
-        table.append((short(tags.name(at)), f"{excess:,.1f}", how, *cause))
-    if exhibit.own.picture:
-        table = [row[:3] for row in table]
+        cause = (short(column), _number(value), _number(expected)) * blamed
+        table.append((short(tags.name(at)), *cause, f"{excess:,.1f}", how))
     closing = "Far out is along the components (T²), and off pattern is away from them (SPE)."
-    closing += " Expected is what the rest of the row suggests." * (not exhibit.own.picture)
+    closing += " Expected is what the rest of the row suggests." * blamed
+    closing += f" These are the worst {len(worst)}." * (count > len(worst))
     return Section("Which rows are odd", lines, table=tuple(table), closing=closing)
+
+
+def _extremes(exhibit: Exhibit) -> Array:
+    """The oddest few rows; of a recording, only one from each event."""
+    apart, chosen = _EVENT_ROWS * isinstance(exhibit.own.model, Separation), list[int]()
+    for at in exhibit.worst(_MOST_EXTREMES * 40).tolist():
+        if all(abs(at - earlier) > apart for earlier in chosen):
+            chosen.append(at)
+    return np.sort(chosen[:_MOST_EXTREMES])
 
 
 def _odd_rows(exhibit: Exhibit, tags: Tags) -> Section:
     if isinstance(check := exhibit.checked, Check):
         return _flagged(exhibit, tags, check)
-    worst, parts = np.sort(exhibit.worst(5)), exhibit.own
+    worst, parts = _extremes(exhibit), exhibit.own
     scores: Array = (exhibit.scores_at(worst) / exhibit.score_spreads)[:, : parts.kept]
     table = [("Row", f"Farthest {parts.noun}", "Standard deviations")]
     for at in np.argsort(-exhibit.oddness[worst], kind="stable"):
@@ -232,7 +253,7 @@ def _treatment(exhibit: Exhibit, notes: tuple[str, ...]) -> Section:
         (
             True,
             False,
-        ): "Columns were centred and keep their units, so the widest count most.",
+        ): "Columns keep their units after centring, so those that vary most count most.",
         (False, True): "Columns were scaled, but not centred.",
         (False, False): "Columns were neither centred nor scaled.",
     }[centred, parts.scale is not None]
@@ -240,7 +261,7 @@ def _treatment(exhibit: Exhibit, notes: tuple[str, ...]) -> Section:
     lines += [scaling, *method_lines(parts.model), *["Rows are weighted."] * profile.weighted]
     if not exhibit.trained_on:
         lines.append(
-            f"The model was fitted on {counted(parts.model.n_samples, 'row')}, and these are others."
+            f"The model was fitted on {counted(parts.model.n_samples, 'row')}, not on these."
         )
     return Section("What was done to the data", list(map(printable, lines)))
 

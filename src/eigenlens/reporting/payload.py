@@ -70,6 +70,7 @@ def _colouring(exhibit: Exhibit, colouring: Colouring, places: list[int]) -> Rec
         "name": short(colouring.name),
         "values": colouring.values,
         "groups": groups,
+        "isLabel": colouring.is_label,
         "limits": None if groups else colouring.limits,
         "clouds": planes.clouds(exhibit.sample, colouring, places),
     }
@@ -123,7 +124,7 @@ def _loadings(exhibit: Exhibit, count: int) -> Record:
     across = min(count, max(parts.kept, 4), _MOST_AXES)
     chosen = parts.heaviest(range(across), _MOST_CELLS)
     record = {
-        "title": parts.loadings_title,
+        "correlations": parts.loadings_title != "Loading",
         "bars": bars,
         "map": {
             "names": [short(parts.variables[at]) for at in chosen],
@@ -224,9 +225,9 @@ def payload(
             "note": sample.note,
         },
         "colourings": [_colouring(exhibit, each, list(range(paired))) for each in colourings],
-        "scree": asdict(scree) | {"label": scree.label},
+        "scree": asdict(scree) | {"label": scree.label, "top": scree.top},
         "biplots": [_biplot(exhibit, s, paired) for s in planes.Biplot.scalings(exhibit) if arrows],
-        "circle": _arrows(exhibit, exhibit.correlations, paired, planes.N_IN_CIRCLE)
+        "circle": _arrows(exhibit, exhibit.correlations, paired, planes.N_ARROWS)
         if arrows
         else None,
         "loadings": _loadings(exhibit, count) if parts.kind in ("table", "spectra") else None,
@@ -234,7 +235,7 @@ def payload(
         if parts.picture
         else None,
         "outliers": outliers and asdict(outliers) | {"logarithmic": outliers.logarithmic()},
-        "intervals": None if isinstance(resampled, str) else Intervals.of(parts, resampled[0]),
+        "intervals": None if isinstance(resampled, str) else Intervals.of(resampled[0]),
         "slider": _slider(exhibit, tags) if parts.has_variables else None,
         "traces": _traces(exhibit, count) if sources and not parts.picture else None,
         "curve": None if curve is None else curve.T,

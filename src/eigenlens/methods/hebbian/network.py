@@ -134,14 +134,16 @@ class Rule:
         agree = np.einsum("ij,ij->j", network.averaged, weights) >= 0
         averaged = (1 - share) * network.averaged + weights * np.where(agree, share, -share)
         averaged = orthonormalize(averaged)
-        if share < _YOUNG:
-            squares = np.einsum("ij,ij->j", network.averaged, images[:, count:])
-        else:
+        squares = unseen = np.einsum("ij,ij->j", network.averaged, images[:, count:])
+        if share >= _YOUNG:
             squares = np.einsum("ij,ij->j", averaged, correlated(averaged))
         variances = network.variances + share * (squares.clip(0) - network.variances)
         curve, recent_total = network.curve, network.total + share * (spread - network.total)
         if not len(curve) or presented >= curve[-1, 0] * (1 + _CURVE_SPACING):
-            curve = np.vstack([curve, [presented, min(variances.sum() / (recent_total or 1), 1)]])
+            captured = variances.sum() / (recent_total or 1)
+            if share >= _YOUNG / 2 and not whole:  # The variances still flatter the first few rows.
+                captured = unseen.sum() / total
+            curve = np.vstack([curve, [presented, min(max(captured, 0), 1)]])
         return replace(
             network,
             weights=weights,

@@ -1,7 +1,7 @@
 // What every chart shares: the numbers, the controls, and plotly's settings.
 
 function unpacked(key, value) {
-  const text = value && (value.$f4 ?? value.$f8);
+  const text = value?.$f4 ?? value?.$f8;
   if (typeof text !== "string") return value;
   const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
   return Array.from(new ("$f4" in value ? Float32Array : Float64Array)(bytes.buffer));

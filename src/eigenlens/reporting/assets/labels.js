@@ -27,8 +27,10 @@ function frame(id, ranges, equal) {
   };
 }
 
-// With `arrows`, the marks are the tips of arrows from the origin, which are kept clear.
-function placed(frame, marks, names, arrows) {
+// The marks are the tips of "arrows" from the origin, which are kept clear; a "few" points; or a
+// "crowd" of them, in which a name is left out unless it has room close by.
+function placed(frame, marks, names, kind) {
+  const arrows = kind === "arrows";
   const fontSize = arrows ? 12 : 10.5, tips = marks.map(frame.pixels), boxes = [];
   const origin = arrows ? frame.pixels([0, 0]) : frame.size.map((side) => side / 2);
   const steps = arrows ? upTo(24).map((step) => (step + 1) / 24) : [1];
@@ -38,7 +40,7 @@ function placed(frame, marks, names, arrows) {
   return tips.flatMap((tip, index) => {
     const half = [ruler.measureText(names[index]).width / 2 + 3, 0.65 * fontSize + 2];
     const outward = Math.atan2(tip[1] - origin[1], tip[0] - origin[0]);
-    let best = { cost: Infinity };
+    let best = { cost: kind === "crowd" ? 30 : Infinity };
     for (const gap of GAPS) for (const turn of TURNS) {
       const way = [Math.cos, Math.sin].map((part) => part(outward + (turn * Math.PI) / 180));
       const reach = gap + Math.min(...half.map((side, at) => side / Math.abs(way[at])));
@@ -62,5 +64,5 @@ function placed(frame, marks, names, arrows) {
 
 function arrowsTo(frame, tips, names) {
   const from = { ax: 0, ay: 0, axref: "x", ayref: "y", text: "", arrowhead: 2, arrowwidth: 1.3, arrowcolor: INK };
-  return [...tips.map(([x, y]) => ({ x, y, ...from })), ...placed(frame, tips, names, true)];
+  return [...tips.map(([x, y]) => ({ x, y, ...from })), ...placed(frame, tips, names, "arrows")];
 }

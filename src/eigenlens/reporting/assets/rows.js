@@ -2,7 +2,6 @@
 
 const rows = data.rows, everyRow = upTo(rows.ids.length), nAxes = rows.scores.length;
 const SYMBOLS = ["circle", "square", "triangle-up", "diamond", "triangle-down"];
-const SOLID_SYMBOLS = ["circle", "square", "cross", "diamond", "x"];
 const OUTLINES = ["M5 0a5 5 0 1 0 .01 0", "M.5 .5h9v9h-9z", "M5 0l5 9.5h-10z", "M5 0l5 5-5 5-5-5z", "M0 .5h10l-5 9.5z"];
 const VIRIDIS = ["#440154", "#3b528b", "#21918c", "#5ec962", "#fde725"];
 const POINTS = WEBGL && everyRow.length > 2000 ? "scattergl" : "scatter";
@@ -19,8 +18,8 @@ const titleOf = (at) => (at < 0 ? "Row index" : data.titles[at]);
 offer("across", choices(nAxes));
 offer("up", choices(nAxes), Math.min(1, nAxes - 1));
 if (nAxes > 2) offer("depth", choices(nAxes), 2);
-offer("colour", ["None", ...data.colourings.map(({ name }) => name)], data.colourings[0].groups.length ? 1 : 0);
-byId("names").checked = rows.named && everyRow.length <= 60;
+offer("colour", ["None", ...data.colourings.map(({ name }) => name)], data.colourings[0].isLabel ? 1 : 0);
+byId("names").checked = rows.named && everyRow.length <= 50;
 
 // No two axes show one component: the one that had it takes what was given up.
 const axisControls = ["across", "up", "depth"].slice(0, Math.min(nAxes, 3));
@@ -44,13 +43,13 @@ function coloured(columns, type) {
   const by = colouring(), solid = type === "scatter3d";
   const trace = (members, marker) => ({
     type, mode: "markers", ...Object.fromEntries(columns.map((column, side) => ["xyz"[side], pick(column, members)])),
-    text: members.map(hover), hoverinfo: "text", marker: { ...DOT, size: DOT.size * (solid ? 0.55 : 1), ...marker },
+    text: members.map(hover), hoverinfo: "text", marker: { ...DOT, size: DOT.size * (solid ? 0.65 : 1), ...marker },
   });
   if (!by) return [trace(everyRow, { color: BLUE })];
   if (by.groups.length) {
     return by.groups.flatMap((group, at) => (hiddenGroups.has(at) ? [] : trace(
       everyRow.filter((row) => by.values[row] === at),
-      { color: group.colour, symbol: (solid ? SOLID_SYMBOLS : SYMBOLS)[group.marker] },
+      { color: group.colour, symbol: SYMBOLS[solid ? 0 : group.marker] },
     )));
   }
   const known = everyRow.filter((row) => !Number.isNaN(by.values[row]));
@@ -102,10 +101,10 @@ chart("scores", [...PLANE, "ellipses", "names"], () => {
   const outward = (row) => Math.hypot(columns[0][row] / first || 0, columns[1][row] / second);
   const visible = named ? everyRow.filter((row) => !by?.groups.length || !hiddenGroups.has(by.values[row])) : [];
   const outermost = visible.sort((a, b) => outward(b) - outward(a)).slice(0, 60);
-  const annotations = placed(within, outermost.map((row) => [columns[0][row], columns[1][row]]), pick(rows.ids, outermost), false);
+  const annotations = placed(within, outermost.map((row) => [columns[0][row], columns[1][row]]), pick(rows.ids, outermost), "crowd");
   byId("ellipses").parentElement.hidden = !clouds.length;
   note("scores", rings.length && rows.ellipses, ratio >= rows.unequal && "The axes have different scales.",
-    visible.length > 60 && "The 60 outermost rows are named, as far as there is room.", rows.note);
+    named && annotations.length < visible.length && "Outer rows are named first, as far as there is room.", rows.note);
   return draw("scores", [...coloured(columns, POINTS), ...rings], { ...within.layout(...shown.map(titleOf)), annotations });
 });
 
@@ -169,5 +168,5 @@ chart("outliers", [], () => {
   const marks = found.worst.map((row) => shown.map((column, side) => scaled(column[row], side)));
   const shapes = limits.flatMap((limit, side) => (limit === null ? [] : rule(side === 1, limit)));
   note("outliers", found.verdict, rows.note);
-  return draw("outliers", traces, { ...layout, shapes, annotations: placed(within, marks, pick(rows.ids, found.worst), false) });
+  return draw("outliers", traces, { ...layout, shapes, annotations: placed(within, marks, pick(rows.ids, found.worst), "few") });
 });

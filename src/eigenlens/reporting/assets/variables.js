@@ -16,8 +16,8 @@ function bars(at) {
     hovertext: names.map((name, row) => `${plain(name)}: ${number(values[row], 3)}`), hoverinfo: "text",
     error_x: { visible: Boolean(margins), array: margins ?? [], color: INK, thickness: 1.2, width: 3 },
   };
-  note("loadings", margins && "Whiskers are 95% intervals from resampling.", remark);
-  return draw("loadings", [trace], { ...listLayout(names), xaxis: axis(`${data.loadings.title} on ${data.titles[at]}`) });
+  note("loadings", data.loadings.correlations && "These loadings are correlations.", margins && "Whiskers are 95% intervals from resampling.", remark);
+  return draw("loadings", [trace], { ...listLayout(names), xaxis: axis(`Loading on ${data.titles[at]}`) });
 }
 
 function heatMap() {
@@ -28,7 +28,7 @@ function heatMap() {
     hovertext: values.map((line, row) => line.map((value, at) => `${plain(names[row])}, ${data.titles[at]}: ${number(value, 3)}`)),
   };
   const ticktext = across.map((at) => data.titles[at].replace(/ \((.*)\)/, (_, share) => `<br>${plain(share)}`));
-  note("loadings", `${data.loadings.title}.`, remark);
+  note("loadings", data.loadings.correlations && "These loadings are correlations.", remark);
   return draw("loadings", [trace], { ...listLayout(names), xaxis: { ...namedAxis(across.map(String)), ticktext } });
 }
 
