@@ -1,5 +1,8 @@
 """Options and fixtures for every test, the examples in docstrings and docs included."""
 
+import os
+import sys
+
 import pytest
 from hypothesis import settings
 
@@ -8,6 +11,9 @@ from eigenlens.methods import plan
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=12)
 settings.load_profile("seeded")
+
+
+os.environ["MPLBACKEND"] = "agg"
 
 
 def pytest_addoption(parser):
@@ -31,3 +37,10 @@ def shared():
 def no_shortcut(monkeypatch):
     """Plan small problems as if they were large."""
     monkeypatch.setattr(plan, "SMALL_WORK", 0)
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    if "matplotlib.pyplot" in sys.modules:
+        sys.modules["matplotlib.pyplot"].close("all")

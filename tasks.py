@@ -1,6 +1,6 @@
 """Run a task in the project's own environment, .venv, which is made on first use.
 
-python tasks.py example                  PCA of the penguins table
+python tasks.py example                  PCA of the penguins table, with a report in penguins.html
 python tasks.py test [PYTEST OPTIONS]    the tests
 python tasks.py lint                     ruff, mypy and import-linter
 python tasks.py benchmark [CASE ...]     eigenlens beside its peers
@@ -19,7 +19,7 @@ PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 
 # Each task's optional dependencies, and its commands.
 TASKS = {
-    "example": ("", ["eigenlens fit examples/penguins.csv"]),
+    "example": ("", ["eigenlens fit examples/penguins.csv --report penguins.html"]),
     "test": ("[test]", ["python -m pytest"]),
     "lint": ("[lint]", ["ruff check", "ruff format --check", "mypy", "lint-imports"]),
     "benchmark": ("[benchmark]", ["python -m benchmarks"]),

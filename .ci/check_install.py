@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 IMAGES = """
 from PIL import Image
 for level in range(3):
-    Image.new("L", (2, 2), level).save(f"images/{level}.png")
+    Image.frombytes("L", (2, 2), bytes([level, 9, 0, 4 * level])).save(f"images/{level}.png")
 """
 COMMANDS = [
     "fit table.csv -k 2 --model model.npz",
@@ -28,7 +28,11 @@ COMMANDS = [
     "fit table.csv --method hebbian",
     "outliers penguins.csv",
     "impute table.csv -o filled.csv",
-    "fit images",
+    "fit penguins.csv --report report.html",
+    "cluster penguins.csv --clusters 3",
+    "faces fit images --model faces.npz --pictures faces.png",
+    "faces match faces.npz images/0.png",
+    "reconstruct faces.npz images -o rebuilt",
 ]
 
 

@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController, threadpool_info
 
 import eigenlens
 from benchmarks.analysis import ANALYSIS_CASES
+from benchmarks.applications import APPLICATION_CASES
 from benchmarks.cases import CASES, OURS, calls_of
 from benchmarks.commands import COMMAND_CASES, run_command_case
 from benchmarks.gaps import GAP_CASES
@@ -24,7 +25,9 @@ from eigenlens.linalg.krylov import basis_size
 
 # A contender that has used this many seconds on one thread setting is timed no further.
 ENOUGH = 10
-SCENARIOS = SCALING_CASES | KERNEL_CASES | GAP_CASES | SOURCE_CASES | ANALYSIS_CASES
+SCENARIOS = (
+    SCALING_CASES | KERNEL_CASES | GAP_CASES | SOURCE_CASES | ANALYSIS_CASES | APPLICATION_CASES
+)
 
 
 @dataclass

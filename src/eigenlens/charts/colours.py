@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 import numpy as np
 

@@ -119,17 +119,15 @@ def _drivers(exhibit: Exhibit, at: int) -> str:
         ends += [f"falls most with {bottom}"] * bool(curve.min() < -peak / 2)
         alike = len(ends) == 1 and max(np.mean(curve > 0), np.mean(curve < 0)) > 0.9
         return f"It {_joined(ends)}." + " Nearly the whole curve moves one way." * bool(alike)
-    order, others = leading(pattern)
-    ends = []
+    ends, heavy = [], np.abs(pattern) >= np.abs(pattern).max() / 2
     for verb, sign in (("rises", 1), ("falls", -1)):
-        if named := [
-            f"{short(parts.variables[i])} ({exhibit.correlations[at, i]:+z.2f})"
-            for i in order
-            if sign * pattern[i] > 0
-        ]:
-            ends.append(f"{verb} with {_joined(named)}")
-    more = f" Others with at least half the leading weight: {others:,}."
-    return f"It {', and '.join(ends)}.{more * bool(others)}" if ends else ""
+        if (weights := (sign * pattern * heavy).clip(0)).any():
+            order, others = leading(weights)
+            named = [
+                f"{short(parts.variables[i])} ({exhibit.correlations[at, i]:+z.2f})" for i in order
+            ]
+            ends.append(f"{verb} with {_joined(named + [f'{others:,} more'] * bool(others))}")
+    return f"It {', and '.join(ends)}." if ends else ""
 
 
 def _separations(exhibit: Exhibit, colourings: list[Colouring], count: int) -> list[str]:
@@ -206,9 +204,9 @@ def _flagged(exhibit: Exhibit, tags: Tags, check: Check) -> Section:
         return Section("Which rows are odd", lines)
     far = int(np.sum(exhibit.oddness > _FAR))
     lines.append(
-        f"{far:,} exceed{'s' * (far == 1)} it more than twice over."
+        f"{far:,} {'is' if far == 1 else 'are'} at more than twice the limit."
         if far
-        else "None exceeds it twice over."
+        else "None is at twice the limit."
     )
     blamed = not exhibit.own.picture
     table = [("Row", *("Because of", "Value", "Expected") * blamed, "Times the limit", "How")]

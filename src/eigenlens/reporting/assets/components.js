@@ -46,7 +46,7 @@ chart("curve", [], () => {
   const end = data.scree.cumulative.at(-1);
   note("curve", `The dashed line is the ${end.toFixed(1)}% that it holds in the end.`);
   return draw("curve", [trace], {
-    shapes: [rule(true, end, RED)], xaxis: axis("Rows presented", { type: "log" }),
+    shapes: [rule(true, end, RED)], xaxis: axis("Rows presented", { type: "log", dtick: 1 }),
     yaxis: axis("Share of the variance", { rangemode: "tozero", ticksuffix: "%" }),
   });
 });
