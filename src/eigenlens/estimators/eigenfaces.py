@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import ClassifierMixin
 
 from eigenlens.analysis.matches import Matches
 from eigenlens.analysis.subject import Labels
@@ -26,7 +27,7 @@ from eigenlens.readers.options import Request
 from eigenlens.readers.portraits import people_of, portraits
 
 
-class Eigenfaces(PCA):
+class Eigenfaces(ClassifierMixin, PCA):
     """Recognise faces by their principal components.
 
     Each photograph should show one face, framed about as the others are. Images may be a path

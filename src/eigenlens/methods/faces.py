@@ -38,6 +38,7 @@ _KNOWN_SHARE, _FACE_SHARE, _FACE_MARGIN = 0.95, 0.95, 1.05
 _FEW_FACES, _MARGIN_IF_FEW = 100, 0.2
 # Smooth pictures of anything lie near face space, but far out in it. So that counts too.
 _WITHIN_WEIGHT = 0.3
+_NOISE = 1.0  # The least oddness of a picture that has nothing in common with the faces.
 _SAME = 1e-9
 
 
@@ -169,7 +170,7 @@ def _limits(pixels: Array, people: Array, scores: Array, level: Level) -> tuple[
     if len(own := _own_distances(scores, people)):
         distance = min(distance, float(np.quantile(own, _KNOWN_SHARE, method="weibull")))
     margin = _FACE_MARGIN + _MARGIN_IF_FEW * max(0, 1 - len(oddness) / _FEW_FACES)
-    return max(distance, _SAME), margin * float(np.quantile(oddness, _FACE_SHARE))
+    return max(distance, _SAME), min(margin * float(np.quantile(oddness, _FACE_SHARE)), _NOISE)
 
 
 def fit_faces(source: Source, names: Sequence[Name], keep: Keep | None) -> tuple[Model, Gallery]:

@@ -135,8 +135,11 @@ def _stacked(images: Any, shape: Shape, width: int | None) -> Any:
         return array.tolist() if array.ndim == 1 else [array]
     if array.ndim == 1:
         return array[None]
-    lone_grey = array.ndim == 2 and shape and array.shape[1] != width
-    return [array] if lone_grey or (array.ndim == 3 and array.shape[2] in (3, 4)) else array
+    # A model is never fitted on one image, but may be asked about one.
+    if width is None or math.prod(array.shape[1:]) == width:
+        return array
+    lone = bool(shape) if array.ndim == 2 else array.ndim == 3 and array.shape[2] <= 4
+    return [array] if lone else array
 
 
 def portraits(images: Any, shape: Shape = (), width: int | None = None) -> Source:
