@@ -106,7 +106,17 @@ def test_faces_in_one_folder_go_by_their_files_names(run, faces):
     Path("flat").mkdir()
     for path in Path("photos").glob("[ab]*/*.png"):
         path.rename(f"flat/{path.parent.name}_{path.name}")
-    assert run("faces fit flat --json")["people"] == {"ann": 4, "bo": 4}
+    Path("flat/ann_3.png").rename("flat/ann_3 copy (2).png")
+    Path("flat/bo_3.png").rename("flat/bO.png")
+    assert list(run("faces fit flat --json")["people"].values()) == [4, 4]
+
+
+def test_a_persons_folder_may_have_folders_but_an_image_needs_a_person(run, faces):
+    Path("photos/ann/2020").mkdir()
+    Path("photos/ann/0.png").rename("photos/ann/2020/0.png")
+    assert run("faces fit photos --json")["people"]["ann"] == 4
+    Path("photos/ann/1.png").rename("photos/cover.png")
+    assert '"cover.png" is in nobody' in run("faces fit photos", status=1)
 
 
 def test_an_unreadable_photograph_is_named(run, faces):
@@ -134,6 +144,15 @@ def test_images_keep_their_depth(run, top, dtype, factor):
     run("fit x.npy -k all --model m.npz")
     run("reconstruct m.npz x.npy -o out")
     assert_equal(el.read("out").values, (factor * pictures).round().reshape(3, -1))
+
+
+@pytest.mark.parametrize("white", [1, 255])
+def test_noise_beyond_black_and_white_does_not_change_the_depth(run, white):
+    pictures = np.tile([0, 1.0], (20, 4, 2)) + np.random.default_rng(0).normal(0, 0.05, (20, 4, 4))
+    np.save("x.npy", white * pictures)
+    run("fit x.npy -k all --model m.npz")
+    run("reconstruct m.npz x.npy -o out")
+    assert_equal(el.read("out").values, (255 * pictures).round().clip(0, 255).reshape(20, -1))
 
 
 def test_images_harm_nothing(run, faces):

@@ -62,9 +62,9 @@ def test_planted_clusters_are_found_among_many_rows(sizes, centres):
     assert adjusted_rand_score(el.PCAKMeans(3, n_init=2).fit_predict(data), truth) == 1
 
 
-def test_too_many_clusters_are_refused():
-    with pytest.raises(el.InputError, match="only 2 different points"):
-        el.PCAKMeans(3).fit([[0, 0], [1, 1]] * 5)
+def test_there_are_no_more_clusters_than_points():
+    with pytest.warns(UserWarning, match="only 2 different points"):
+        assert el.PCAKMeans(3).fit([[0, 0], [1, 1]] * 5).cluster_centers_.shape == (2, 2)
     with pytest.raises(el.InputError, match="n_samples=2"):
         el.PCAKMeans(3).fit([[0, 0], [1, 1]])
 

@@ -73,6 +73,7 @@ def test_a_photograph_matches_in_any_size_mode_orientation_and_exposure(
         (tmp_path / "turned.jpg", 1),
         ([str(tmp_path / "deep.png"), large, np.asarray(large), pixels / 255], 4),
         (pixels // 2 + 20, 1),
+        (pixels[..., None], 1),
         (np.asarray(large), 1),
         (pixels.reshape(1, -1), 1),
     ):
@@ -125,3 +126,14 @@ NOISE = np.random.default_rng(0).integers(256, size=(4, 6, 5))
 def test_bad_input_is_named(images, names, message):
     with pytest.raises(el.InputError, match=message):
         el.Eigenfaces().fit(images, names)
+
+
+@pytest.mark.parametrize(
+    ("count", "each", "copies"), [(3, 1, 0), (2, 2, 0), (10, 1, 1), (10, 3, 30)]
+)
+def test_few_photographs_or_near_copies_do_not_turn_everyone_away(photographs, count, each, copies):
+    images, people, numbers = photographs
+    known, new = ((people <= count) & some for some in (numbers <= each, numbers > 5))
+    again = images[known][:copies] + np.random.default_rng(0).normal(0, 2, (copies, 112, 92))
+    model = el.Eigenfaces().fit([*images[known], *again], [*people[known], *people[known][:copies]])
+    assert model.score(images[new], people[new]) > 0.6

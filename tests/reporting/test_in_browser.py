@@ -133,6 +133,7 @@ def test_the_solid_view_turns(page):
     chart, eye = page.page.locator("#solid"), "layout.scene.camera.eye"
     chart.scroll_into_view_if_needed()
     before, box, mouse = page.read("solid", eye), chart.bounding_box(), page.page.mouse
+    page.page.wait_for_timeout(700)  # plotly ignores drags for half a second after it draws.
     mouse.move(box["x"] + 200, box["y"] + 250)
     mouse.down()
     mouse.move(box["x"] + 320, box["y"] + 250, steps=4)

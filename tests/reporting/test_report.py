@@ -102,6 +102,39 @@ def test_new_rows_are_judged_by_a_monitors_limits_or_not_at_all():
     assert "stands alone" not in said
 
 
+@pytest.mark.parametrize(
+    "model", [el.PCA(3), el.TruncatedSVD(3), el.HebbianPCA(3), el.KernelPCA(3, kernel="rbf")]
+)
+def test_as_many_other_rows_are_not_taken_for_the_training_rows(model):
+    model.fit(STANDARD[::2])
+    assert "not on these" in el.report(model, STANDARD[1::2]).findings
+    assert "not on these" not in el.report(model, STANDARD[::2][::-1]).findings
+
+
+def test_gappy_training_rows_are_known_for_that():
+    assert (
+        "beyond a limit" in el.report(el.ProbabilisticPCA(3, scale=True).fit(GAPPY), GAPPY).findings
+    )
+
+
+def test_a_constant_column_changes_no_cause():
+    tables = []
+    for data in (WINE[:, :4], np.column_stack([WINE[:, :4], np.ones(178)])):
+        causes = el.monitor(el.PCA(scale=True).fit(data), data).training.causes
+        tables.append((list(causes["column"]), causes["expected"].astype(float).round(6).tolist()))
+    assert tables[0] == tables[1]
+
+
+def test_other_columns_of_any_kind_are_put_to_use_or_passed_over():
+    frame = pd.DataFrame(WINE[:, :2], columns=["a", "b"])
+    model, days = el.TruncatedSVD(2).fit(frame), pd.Series(pd.date_range("2020-03-01", periods=178))
+    frame = frame.assign(day=days.mask(days.index.isin([5, 6])), z=[np.zeros(2)] * 178)
+    found = numbers(el.report(model, frame.assign(paid=np.random.default_rng(0).permutation(178))))
+    colourings = {each["name"]: each["values"] for each in found["colourings"]}
+    assert set(colourings) == {"day, days from 2020-03-01", "paid", "a", "b", "Row order"}
+    assert colourings["day, days from 2020-03-01"][-1] == 177
+
+
 def test_a_streamed_table_gives_the_same_report(tmp_path):
     data = np.random.default_rng(0).normal(0, [5, 3, 1], (40_000, 3))
     table = pl.from_numpy(data).with_columns(kind=pl.Series(np.where(data[:, 0] > 0, "p", "n")))

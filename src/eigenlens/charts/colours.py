@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
+from datetime import date
 from numbers import Real
 from typing import Any
 
@@ -26,6 +27,10 @@ BLUE, ORANGE, RED, GREY, INK = FEW[0], FEW[1], FEW[5], "#c3c8ce", "#22272e"
 DIVERGING = ("#2166ac", "#92c5de", "#ffffff", "#f4a582", "#b2182b")
 N_MARKERS, MOST_GROUPS = 5, 40
 _FEW_NUMBERS, _MANY_ROWS = 12, 200
+
+
+def palette_for(count: int) -> tuple[str, ...]:
+    return FEW if count <= len(FEW) else _MANY
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,12 @@ class Colouring:
     @classmethod
     def of(cls, name: str, column: Array, numbers: bool | None = None) -> Colouring:
         """A few whole numbers are groups, unless it is known whether they are `numbers`."""
+        if (dates := as_dates(column)) is not None:
+            first = np.nanmin(dates)
+            days = (dates - first) / np.timedelta64(1, "D")
+            return cls(f"{name}, days from {first.astype('M8[D]')}", days)
         if numbers is False or (values := as_numbers(column)) is None:
+            column = column.astype("M8[s]") if column.dtype.kind == "M" else column
             return cls._grouped(name, [None if _is_gap(i) else str(i) for i in column.tolist()])
         levels = np.unique(known := values[~np.isnan(values)])
         few = len(levels) <= min(_FEW_NUMBERS, len(known) / 2) and not (levels % 1).any()
@@ -63,7 +73,7 @@ class Colouring:
         counts = Counter(label for label in labels if label is not None)
         most = MOST_GROUPS if len(counts) <= MOST_GROUPS else len(_MANY)
         levels = sorted((level for level, _ in counts.most_common(most)), key=_natural)
-        palette = FEW if len(levels) <= len(FEW) else _MANY
+        palette = palette_for(len(levels))
         groups = [
             Group(level, palette[at % len(palette)], (at + at // len(palette)) % N_MARKERS)
             for at, level in enumerate(levels)
@@ -107,20 +117,28 @@ class Colouring:
         return np.where(total > 0, 1 - within / np.where(total > 0, total, 1), 0).clip(0), means
 
 
+def as_dates(column: Array) -> Array | None:
+    """If the column has more than a few different ones."""
+    if column.dtype == object:
+        if not all(item is None or isinstance(item, date) for item in column):
+            return None
+        column = np.array([item and item.isoformat()[:19] for item in column], "M8[s]")
+    dated = column.dtype.kind == "M" and len(np.unique(column)) > _FEW_NUMBERS
+    return column if dated else None
+
+
 def as_numbers(column: Array) -> Array | None:
-    """With NaN for gaps, and dates in years; or None for a column of labels.
+    """With NaN for gaps; or None for a column of labels.
 
     A file's labels come as text. Those with many different numerals are numbers, unless they are
     codes that start with 0.
     """
-    if column.dtype.kind == "M":
-        return np.asarray(
-            1970 + (column - np.datetime64(0, "D")) / np.timedelta64(1, "D") / 365.2425
-        )
     items = column.tolist()
     distinct: set[Any] = {
         item for item in items if not _is_gap(item) and isinstance(item, Hashable)
     }
+    if column.dtype.kind in "mM":
+        return None
     if all(isinstance(item, Real) and not isinstance(item, bool) for item in distinct):
         numbers = {item: float(item) for item in distinct}
     elif len(distinct) > _FEW_NUMBERS and all(map(_is_numeral, distinct)):
@@ -138,7 +156,11 @@ def _is_numeral(item: object) -> bool:
 
 
 def _is_gap(item: object) -> bool:
-    return item is None or item == "" or (isinstance(item, float) and item != item)
+    return (
+        item is None
+        or (isinstance(item, str) and not item)
+        or (isinstance(item, float) and item != item)
+    )
 
 
 def _natural(text: str) -> tuple[float, str]:

@@ -38,6 +38,11 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if share >= 0.001 or share <= 0 else "<0.1%"
 
 
+def check_count(name: str, value: object) -> None:
+    if not (isinstance(value, Integral) and int(value) > 0):
+        raise InputError(f"{name} must be a whole number above 0, not {value!r}.")
+
+
 def model_of(estimator: Any) -> Fitted:
     if not hasattr(type(estimator), "_model"):
         library = type(estimator).__module__.partition(".")[0]
@@ -77,7 +82,9 @@ class Components:
     def of(cls, model: Fitted, shape: Any = None, variables: Any = None) -> Components:
         if not (kept := len(_real_variances(model))):
             raise InputError("The model has no component with any variance, so nothing to show.")
-        picture = picture_shape(model.item_shape if shape is None else tuple(map(int, shape)))
+        picture = picture_shape(
+            model.item_shape if shape is None else tuple(map(int, np.ravel(shape)))
+        )
         if shape is not None and math.prod(picture or (0,)) != model.shape[1]:
             raise InputError(
                 f"shape must be the height and width, and any 3 or 4 channels, of a picture of "
@@ -142,6 +149,11 @@ class Components:
         return np.sqrt(_real_variances(self.model))
 
     @cached_property
+    def score_spreads(self) -> Array:
+        model = self.model
+        return np.full(len(self), model.spread) if isinstance(model, Separation) else self.spreads
+
+    @cached_property
     def loadings(self) -> Array:
         return self.patterns if self.curved else self.patterns * self.spreads[:, None]
 
@@ -166,6 +178,7 @@ class Components:
 
     def heaviest(self, places: Sequence[int], most: int) -> Array:
         """Every variable in its order; or those that lead the components, each taking its turn."""
+        check_count("n_variables", most)
         if len(self.variables) <= most:
             return np.arange(len(self.variables))
         orders = np.argsort(-np.abs(self.patterns[list(places)]), axis=1, kind="stable")[:, :most]

@@ -14,14 +14,14 @@ from eigenlens.analysis.stability import Stability, resampled
 from eigenlens.analysis.subject import Subject, numbered_columns, rows_for
 from eigenlens.arrays import DOUBLE, Array, column_squares
 from eigenlens.blas import serial_blas
-from eigenlens.charts.components import Components, model_of
+from eigenlens.charts.components import Components, check_count, model_of
 from eigenlens.charts.widening import widened
 from eigenlens.data.affine import Affine
 from eigenlens.data.block import Block
-from eigenlens.data.derived import gathered, runs_of
+from eigenlens.data.derived import gathered
 from eigenlens.data.points import dense
 from eigenlens.data.rowmap import RowMap
-from eigenlens.data.rows import Rows, block_of
+from eigenlens.data.rows import Rows
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError
 from eigenlens.methods.bootstrap import draw_seconds
@@ -37,6 +37,7 @@ _FEW_VARIABLES, _MORE_COMPONENTS, _WIDEST = 30, 8, 200
 # The bootstrap gets as many draws as fit the first time, and none if the fewest exceed the second.
 _MOST_DRAWS, _LEAST_DRAWS, _DRAW_SECONDS, _MOST_DRAW_SECONDS = 200, 30, 1.0, 8.0
 _MOST_RESAMPLED = 10
+_OWN_MISS, _OWN_SHARE = 1e-3, 0.1
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,11 @@ class Exhibit:
     wide: bool = False
     """Whether to show some components that the model left out."""
     most_rows: int = MOST_ROWS
+    just_fitted: bool = False
+    """Whether the rows are known to be among those fitted."""
+
+    def __post_init__(self) -> None:
+        check_count("max_rows", self.most_rows)
 
     @classmethod
     def of(
@@ -105,10 +111,44 @@ class Exhibit:
 
     @cached_property
     def trained_on(self) -> bool:
-        """Whether these could be the rows that the model was fitted on."""
+        """Whether these are the rows that the model was fitted on, in any order.
+
+        Their scores have a mean of 0, or if not centred a mean square of 1, far more exactly than
+        other rows like them would.
+        """
+        model, count = self.own.model, self.rows.profile.n_rows
+        # A network may have been shown the same rows many times.
+        if count != model.n_samples and model.certificate.solver != "hebbian":
+            return False
+        if self.just_fitted or (self.own.mean is None and isinstance(model, Separation)):
+            return count == model.n_samples
+        scoring = self._own_scoring
+        units = self.own.score_spreads[:_MOST_RESAMPLED]
+
+        def sums(block: Block) -> Array:
+            total = np.zeros((3, len(units)))
+            for place, scores in scoring.in_runs(block):
+                weights = np.ones(len(scores)) if block.weights is None else block.weights[place]
+                standard = scores[:, : len(units)] / units
+                total += [
+                    np.full(len(units), weights.sum()),
+                    weights @ standard,
+                    weights @ standard**2,
+                ]
+            return total
+
+        weight, first, second = self.rows.sum(sums)
+        if not np.isfinite(first).all():
+            scoring.refuse(self.rows)
+        centred = self.own.mean is not None or not isinstance(model, Model)
+        misses = first / weight if centred else second / weight - 1
+        return bool(np.sqrt(np.mean(misses**2)) < _OWN_MISS + _OWN_SHARE / count**0.5)
+
+    @cached_property
+    def _own_scoring(self) -> RowMap:
         if self.subject is None:
-            return self.rows.profile.n_rows == self.own.model.n_samples
-        return self.subject.foreign(self.rows) is None
+            return self.own.model.projection(self.rows.profile)
+        return self.subject.placement(self.rows)
 
     @cached_property
     def has_gaps(self) -> bool:
@@ -127,11 +167,11 @@ class Exhibit:
     def scoring(self) -> RowMap:
         """To a row's scores, which for principal axes are followed by its SPE and its gaps."""
         model, profile = self.components.model, self.rows.profile
-        if self.subject is None or not isinstance(model, Model):
-            return model.projection(profile)
+        if model is self.own.model:
+            return self._own_scoring
         # Gaps are filled by the model itself, so that its own scores stay as they are.
-        placement = Placement.of(model, profile, self.unstored_missing)
-        return replace(placement, inference=self.subject.placement(self.rows).inference)
+        placement = Placement.of(cast(Model, model), profile, self.unstored_missing)
+        return replace(placement, inference=cast(Placement, self._own_scoring).inference)
 
     def scores_at(self, indices: Array) -> Array:
         return np.asarray(self.scoring.held(self.rows, indices)[:, : len(self.components)], DOUBLE)
@@ -168,12 +208,11 @@ class Exhibit:
         if isinstance(self.checked, Check):
             return self.checked._excess()
         scoring, count = self.scoring, self.own.kept
-        units = self.score_spreads[:count]
+        units = self.own.score_spreads[:count]
 
         def fill(block: Block, out: Array) -> None:
-            for place, run in runs_of(block.values, 1 + 2**19 // scoring.width):
-                scores = scoring.of_block(block_of(run, None, place))[:, :count]
-                out[place, 0] = np.sqrt(column_squares((scores / units).T))
+            for place, scores in scoring.in_runs(block):
+                out[place, 0] = np.sqrt(column_squares((scores[:, :count] / units).T))
 
         if not np.isfinite(lengths := self.rows.stack(fill, 1, DOUBLE)[:, 0]).all():
             scoring.refuse(self.rows)
@@ -184,11 +223,6 @@ class Exhibit:
         oddness = self.oddness
         chosen = np.sort(np.argpartition(-oddness, min(count, len(oddness)) - 1)[:count])
         return chosen[np.argsort(-oddness[chosen], kind="stable")]
-
-    @cached_property
-    def score_spreads(self) -> Array:
-        model, spreads = self.components.model, self.components.spreads
-        return np.full(len(spreads), model.spread) if isinstance(model, Separation) else spreads
 
     @cached_property
     def sample(self) -> Sample:

@@ -19,7 +19,8 @@ def gallery(components: Components, places: list[int]) -> list[tuple[str, Array]
         found.append(("Mean", quantized(mean, mean.min(), mean.max())))
     for at in places:
         peak = float(np.abs(pattern := components.patterns[at]).max())
-        found.append((components.titles[at], quantized(pattern, -peak, peak)))
+        title = components.titles[at] + ", left out" * (at >= components.kept)
+        found.append((title, quantized(pattern, -peak, peak)))
     return [(title, opaque(pixels.reshape(shape))) for title, pixels in found]
 
 

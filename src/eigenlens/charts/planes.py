@@ -9,10 +9,11 @@ import numpy as np
 
 from eigenlens.arrays import Array
 from eigenlens.charts.colours import Colouring
+from eigenlens.charts.components import check_count
 from eigenlens.charts.exhibit import Exhibit, Sample
 from eigenlens.errors import InputError
 
-N_ARROWS = 15
+N_ARROWS, _VISIBLE = 15, 0.02
 # An ellipse holds 95% of a normal group.
 REACH = math.sqrt(-2 * math.log(0.05))
 ELLIPSES = "Each ellipse would hold 95% of a normal group."
@@ -42,9 +43,10 @@ def clouds(sample: Sample, colouring: Colouring, places: list[int]) -> list[Clou
 
 def longest(arrows: Array, pair: list[int], most: int) -> Array:
     """The variables that reach farthest in the plane of two rows of `arrows`."""
+    check_count("n_variables", most)
     lengths = np.hypot(*arrows[pair])
     chosen = np.argpartition(-lengths, min(most, len(lengths)) - 1)[:most]
-    chosen = np.sort(chosen[lengths[chosen] > 0])
+    chosen = np.sort(chosen[lengths[chosen] > _VISIBLE * lengths.max()])
     return chosen[np.argsort(-lengths[chosen], kind="stable")]
 
 
@@ -74,9 +76,9 @@ class Biplot:
             divisors, arrows = np.ones(len(parts)), parts.patterns
             caption = "Distance biplot: rows are at their scores, and arrows are the weights"
         else:
-            divisors, arrows = exhibit.score_spreads, parts.loadings
+            divisors, arrows = exhibit.components.score_spreads, parts.loadings
             what = "correlations" if parts.curved else "loadings"
-            caption = f"Covariance biplot: scores have variance 1, and arrows are the {what}"
+            caption = f"Covariance biplot: scores are standardised, and arrows are the {what}"
         return cls(scaling, divisors, arrows, caption, sample.scores / divisors)
 
     def stretch(self, pair: list[int]) -> float:
@@ -91,4 +93,6 @@ class Biplot:
 
 
 def selection(shown: int, total: int) -> str:
-    return f"Drawn: the {shown:,} leading variables of {total:,}." * (shown < total)
+    return f"Drawn: the {shown:,} leading variable{'s' * (shown != 1)} of {total:,}." * (
+        shown < total
+    )

@@ -12,17 +12,16 @@ from eigenlens.arrays import DOUBLE, Array, column_squares
 from eigenlens.charts.exhibit import Exhibit
 from eigenlens.data.block import Block
 from eigenlens.data.containers import as_rows
-from eigenlens.data.derived import runs_of
 from eigenlens.data.moments import moments_of
 from eigenlens.data.pictures import quantized
 from eigenlens.data.rowmap import RowMap
-from eigenlens.data.rows import block_of
 from eigenlens.methods.placement import Placement
 from eigenlens.methods.subspace import Subspace
 
 _EVERY_COUNT, _MOST_STOPS = 12, 32
 # Finding a pre-image is slow, so a kernel model's error is measured on so many rows and counts.
 _CURVED_ROWS, _CURVED_STOPS = 50, 12
+_ROUNDING = 1e-13  # A smaller share of a sum of squares is shown as 0.
 _FEW_VARIABLES, _LONGEST_CURVE = 40, 500
 
 
@@ -83,7 +82,11 @@ class Rebuilt:
     def errors(self, rebuilt: Array) -> Array:
         squares = self.scaled(self.originals - rebuilt) ** 2
         known = np.maximum(np.sum(~np.isnan(squares), axis=1), 1)
-        return np.asarray(np.sqrt(np.nansum(squares, axis=1) / known))
+        sums, whole = (
+            np.nansum(squares, axis=1),
+            np.nansum(self.scaled(self.originals - self.mean) ** 2, axis=1),
+        )
+        return np.asarray(np.sqrt(sums * (sums > _ROUNDING * whole) / known))
 
     @cached_property
     def _range(self) -> tuple[float, float]:
@@ -139,6 +142,7 @@ class Losses:
         else:
             every = _mean_squares(exhibit)
             squares, whole, n_rows = every[counts], every[0], exhibit.rows.profile.n_rows
+        squares = squares * (squares > _ROUNDING * whole)
         return cls(np.sqrt(squares), squares / (whole or 1), n_rows)
 
 
@@ -162,8 +166,7 @@ def _mean_squares(exhibit: Exhibit) -> Array:
 
     def sums(block: Block) -> Array:
         total = np.zeros((count + 2, 1 if turn is None else count))
-        for place, run in runs_of(block.values, 1 + 2**19 // placement.width):
-            placed = placement.of_block(block_of(run, None, place))
+        for place, placed in placement.in_runs(block):
             weights: Any = np.ones(len(placed)) if block.weights is None else block.weights[place]
             scores = placed[:, :count] * np.sqrt(weights)[:, None]
             total[:count] += column_squares(scores)[:, None] if turn is None else scores.T @ scores

@@ -49,7 +49,7 @@ class Scree:
     def top(self) -> float:
         """Where the shares' axis ends. Small shares get an axis apart from the running total's."""
         largest = float(self.shares.max())
-        return min(top for top in (100, *_TOPS) if top >= largest)
+        return min((top for top in _TOPS if top >= largest), default=100)
 
     @property
     def label(self) -> str:

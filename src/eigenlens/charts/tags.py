@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +20,7 @@ from eigenlens.data.profile import Profile
 from eigenlens.data.source import Source
 
 _MOST_COLUMNS = 12
+_ID = re.compile(r"(?i:(^|[\W_])id)$|[a-z](Id|ID)$")
 
 
 def _carried(exhibit: Exhibit, indices: Array) -> dict[str, Array]:
@@ -44,9 +47,9 @@ def _names(frame: Any) -> list[Any]:
 
 def _could_name(name: str, column: Array) -> bool:
     """Text or dates; or whole numbers that are called ids, or that count the rows."""
-    if (numbers := as_numbers(column)) is None or column.dtype.kind == "M":
+    if (numbers := as_numbers(column)) is None:
         return True
-    counting = name.lower().endswith("id") or bool((np.diff(numbers) > 0).all())
+    counting = bool(_ID.search(name)) or bool((np.diff(numbers) > 0).all())
     return counting and not (numbers % 1).any()
 
 
@@ -69,6 +72,7 @@ class Tags:
             columns = {name: column[indices] for name, column in added.items()} | {
                 name: column for name, column in columns.items() if name not in added
             }
+        columns = {n: c for n, c in columns.items() if all(isinstance(i, Hashable) for i in c)}
         places = [profile.row(at) for at in indices.tolist()]
         if library_of(data) == "pandas":
             if data.index.dtype.kind not in "iu":

@@ -83,6 +83,8 @@ def cluster(
     """
     from eigenlens.methods.clustering import KMeansSettings
 
+    if str(new).isdecimal() and clusters is None and not Path(str(new)).exists():
+        raise InputError(f"Give the number of groups as --clusters {new}.")
     if new is not None and {clusters, components, scale, starts, model} != {None}:
         raise InputError("A saved model's clusters are fixed. Give it only the rows and outputs.")
     if new is None and clusters is None:
@@ -111,7 +113,7 @@ def cluster(
             model_file(model, saved),
             _labels_file(output, source, labels) if output else None,
             _centres_file(centres, saved.model.variable_names(), found) if centres else None,
-            report_file(report, path, source, rows, saved, count, named, (lines[0],)),
+            report_file(report, path, source, rows, saved, count, named, (lines[0],), new is None),
         )
     fit = cast(Model, saved.model)
     if as_json:
@@ -120,7 +122,7 @@ def cluster(
         print(json.dumps(record(source, fit) | facts, default=np.ndarray.tolist))
         return
     head = [*terminal.what_was_read(path, source), terminal.scaling(fit.scale)]
-    lines = [*head, *method_lines(fit) * (new is None), "", *lines, *wrote]
+    lines = [*head, *method_lines(fit)[:1] * (new is None), "", *lines, *wrote]
     print(terminal.paragraph(lines), file=sys.stderr if outputs.is_stream(output) else sys.stdout)
 
 

@@ -46,6 +46,7 @@ def report_file(
     asked: object,
     labels: Any = None,
     notes: tuple[str, ...] = (),
+    fresh: bool = True,
 ) -> File | None:
     if path is None:
         return None
@@ -54,7 +55,14 @@ def report_file(
     from eigenlens.reporting.page import page
 
     with blaming(title(data)), working("Making the report"):
-        exhibit = Exhibit(Components.of(saved.model), rows, source, saved.unstored_missing, True)
+        exhibit = Exhibit(
+            Components.of(saved.model),
+            rows,
+            source,
+            saved.unstored_missing,
+            wide=True,
+            just_fitted=fresh,
+        )
         # The report is for sending on, so it names the file without its folder.
         name = title(data) if outputs.is_stream(data) else data.resolve().name
         made = page(exhibit, name, asked, (labels,), getattr(saved.state, "curve", None), notes)

@@ -17,10 +17,11 @@ from eigenlens.data.pictures import picture_shape, quantized
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError
 from eigenlens.methods.model import Fitted
+from eigenlens.readers.listing import IMAGES
 
 
 def wants_pictures(output: Path) -> bool:
-    named = output.suffix.lower() in ("", ".png", ".zip") or output.is_dir()
+    named = output.suffix.lower() in ("", ".zip", *IMAGES) or output.is_dir()
     return named and not outputs.is_stream(output)
 
 
@@ -30,6 +31,10 @@ def _is_folder(output: Path) -> bool:
 
 def check_output(inputs: Sequence[Path], output: Path) -> None:
     if not _is_folder(output):
+        if output.suffix.lower() not in (".png", ".zip"):
+            raise InputError(
+                f"{output}: Images are written as PNG. Name a .png, a .zip or a folder."
+            )
         outputs.check_outputs(inputs, None, False, output)
         return
     check_empty(output)
@@ -59,14 +64,15 @@ def _file_names(source: Source) -> Iterator[str]:
 
 def _levels(model: Fitted, source: Source, first: Array) -> tuple[int, type]:
     """The value that is white, and the depth to write."""
-    mean = getattr(model, "mean", None)
-    typical = first.mean(axis=0) if mean is None else mean
-    if typical.max() > 65_535 or (mean is not None and typical.min() < 0):
-        raise InputError("Its values lie outside those of an image. Write an .npy file.")
     given = source.values.dtype if source.item_shape else None
-    if typical.max() > 255 or given == np.uint16:
-        return 65_535, np.uint16
-    return 1 if typical.max() <= 1 and given != np.uint8 else 255, np.uint8
+    if given in (np.uint8, np.uint16):
+        return np.iinfo(given).max, np.dtype(given).type
+    # What is rebuilt may overshoot the originals, but not by as much again.
+    mean = getattr(model, "mean", None)
+    peak = max(first.max(), 0 if mean is None else mean.max())
+    if peak > 2 * 65_535 or first.min() < -0.75 * peak:
+        raise InputError("Its values lie outside those of an image. Write an .npy file.")
+    return (65_535, np.uint16) if peak > 2 * 255 else (255 if peak > 2 else 1, np.uint8)
 
 
 def _encoded(model: Fitted, result: Result, shape: tuple[int, ...]) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from eigenlens.arrays import Array, DType
 from eigenlens.data.block import Block
+from eigenlens.data.derived import runs_of
 from eigenlens.data.faults import raise_for_nonfinite
 from eigenlens.data.rows import Rows, block_of
 
@@ -35,6 +37,11 @@ class RowMap(ABC):
         with np.errstate(all="ignore"):
             self.fill(block, out)
         return out
+
+    def in_runs(self, block: Block) -> Iterator[tuple[slice, Array]]:
+        """The result for a few rows at a time, each run with its place in the block."""
+        for place, run in runs_of(block.values, 1 + 2**19 // max(self.width, 1)):
+            yield place, self.of_block(block_of(run, None, place))
 
     def of_rows(self, rows: Rows) -> Any:
         """The result, in the kind of array that the rows came in. Refuses NaN and infinity."""

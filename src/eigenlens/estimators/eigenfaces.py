@@ -112,8 +112,8 @@ class Eigenfaces(ClassifierMixin, PCA):
 
     def _saved_state(self) -> Gallery:
         """With the limits as they now stand, since a user may set them."""
-        distance = parameters.not_negative("distance_limit_", self.distance_limit_)
-        oddness = parameters.not_negative("oddness_limit_", self.oddness_limit_)
+        distance = parameters.not_negative("distance_limit_", min(self.distance_limit_, 2))
+        oddness = parameters.not_negative("oddness_limit_", min(self.oddness_limit_, 1e300))
         return replace(self._gallery, distance_limit=distance, oddness_limit=oddness)
 
     def match(self, images: Any, top: int = 3) -> Matches:
@@ -143,6 +143,8 @@ class Eigenfaces(ClassifierMixin, PCA):
         truth = people_of(source) if names is None else _names(names)
         if len(truth) != len(source):
             raise InputError(f"There are {len(source):,} images and {len(truth):,} names.")
+        if names is None and not set(truth) & set(self.classes_):
+            raise InputError("No image is in the folder of someone known. Pass the names.")
         return float(np.mean(self.predict(source) == np.array(truth, object)))
 
     def transform(self, X: Any) -> Any:
@@ -164,5 +166,6 @@ def _names(names: Any) -> list[Name]:
         raise InputError("names must be a sequence with one name for each image.")
     if gaps := [at for at, name in enumerate(given) if name is None or name != name]:
         raise InputError(f"The image at index {gaps[0]} has no name.")
+    given = [name.decode(errors="replace") if isinstance(name, bytes) else name for name in given]  # type: ignore[assignment]
     whole = (int(n) if isinstance(n, float) and n.is_integer() else n for n in given)
     return [int(name) if isinstance(name, Integral) else str(name) for name in whole]

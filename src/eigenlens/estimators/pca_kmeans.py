@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Self
 
 from sklearn.base import ClusterMixin
@@ -106,6 +107,8 @@ class PCAKMeans(ClusterMixin, PCA):
         settings, search = self._settings(), self._search()
         with budget_of(X):
             rows = as_rows(on_host(X), sample_weight)
+            if (weights := rows.weights()) is not None and (weights % 1).any():  # Not counts.
+                settings = Settings(replace(settings.scaling, ddof=0))
             model = Model.of(fit_pca(rows, self._keep(rows.profile), settings))
             scores = model.projection(rows.profile).held(rows)
             clusters, labels = cluster(rows, scores, model.scale, search)

@@ -160,12 +160,14 @@ def cluster(
     reduced = reduced[np.argsort(-sizes, kind="stable")]
     labels = _nearest(scores, reduced)
     found = _moments(rows, labels)
-    if len(found) < count:
-        raise InputError(
-            f"The rows stand at only {len(found):,} different point{'s' * (len(found) > 1)} among "
-            f"the components, which cannot make {count:,} clusters. Ask for fewer."
+    if len(found) < count:  # Those that are empty come last.
+        points = f"{len(found):,} different point{'s' * (len(found) > 1)}"
+        warnings.warn(
+            f"The rows stand at only {points}, so there are fewer clusters.", stacklevel=4
         )
-    parts = [found[at] for at in range(count)]
+        reduced = reduced[: len(found)]
+        labels = _nearest(scores, reduced)
+    parts = [found[at] for at in range(len(found))]
     clusters = Clusters(
         np.array([part.mean for part in parts]),
         reduced,

@@ -31,6 +31,9 @@ DEFAULT_COUNT = 50
 _FOLDS, _RUN_CELLS = 5, 2**18
 # A few photographs of each person show the variation within people only roughly.
 _SHRINKAGE = 0.15
+# In units of the distance between people: that of a mere copy, and the lowest limit.
+_COPY, _LOWEST = 0.02, 0.15
+_LEAST_PAIRS = 6
 # The distance limit lets in no more known faces than this share, and no more than half of all
 # strangers. The limit on oddness lets in nearly every face.
 _KNOWN_SHARE, _FACE_SHARE, _FACE_MARGIN = 0.95, 0.95, 1.05
@@ -39,7 +42,6 @@ _FEW_FACES, _MARGIN_IF_FEW = 100, 0.2
 # Smooth pictures of anything lie near face space, but far out in it. So that counts too.
 _WITHIN_WEIGHT = 0.3
 _NOISE = 1.0  # The least oddness of a picture that has nothing in common with the faces.
-_SAME = 1e-9
 
 
 @dataclass(frozen=True)
@@ -143,8 +145,16 @@ def _own_distances(scores: Array, people: Array) -> Array:
         for place, table in _by_person(directions[held], directions[kept], people[kept], count):
             found.append(table[np.arange(len(table)), people[held][place]])
     distances = np.concatenate(found)
-    # A copy of a photograph says nothing of a new one.
-    return np.asarray(distances[np.isfinite(distances) & (distances > _SAME)])
+    return np.asarray(distances[np.isfinite(distances)])
+
+
+def _between_people(scores: Array, people: Array) -> float:
+    """How far the typical known face is from the nearest other person."""
+    directions, found = _directions(scores, _metric(scores, people)), []
+    for place, table in _by_person(directions, directions, people, people.max() + 1):
+        table[np.arange(len(table)), people[place]] = np.inf
+        found.append(table.min(axis=1))
+    return float(np.median(np.concatenate(found)))
 
 
 def _as_strangers(pixels: Array, people: Array, count: int, level: Level) -> tuple[Array, Array]:
@@ -166,11 +176,14 @@ def _as_strangers(pixels: Array, people: Array, count: int, level: Level) -> tup
 
 def _limits(pixels: Array, people: Array, scores: Array, level: Level) -> tuple[float, float]:
     strangers, oddness = _as_strangers(pixels, people, scores.shape[1], level)
-    distance = float(np.median(strangers))
-    if len(own := _own_distances(scores, people)):
+    between, own = _between_people(scores, people), _own_distances(scores, people)
+    # Folds of very few people have too few components to say much.
+    distance = float(np.median(strangers)) if people.max() >= _FOLDS else between / 2
+    if len(own := own[own > _COPY * between]) >= _LEAST_PAIRS:
         distance = min(distance, float(np.quantile(own, _KNOWN_SHARE, method="weibull")))
+    distance = max(distance, _LOWEST * between)
     margin = _FACE_MARGIN + _MARGIN_IF_FEW * max(0, 1 - len(oddness) / _FEW_FACES)
-    return max(distance, _SAME), min(margin * float(np.quantile(oddness, _FACE_SHARE)), _NOISE)
+    return distance, min(margin * float(np.quantile(oddness, _FACE_SHARE)), _NOISE)
 
 
 def fit_faces(source: Source, names: Sequence[Name], keep: Keep | None) -> tuple[Model, Gallery]:
@@ -181,8 +194,8 @@ def fit_faces(source: Source, names: Sequence[Name], keep: Keep | None) -> tuple
     places = {name: index for index, name in enumerate(dict.fromkeys(names))}
     if len(places) < 2:
         raise InputError(
-            "Telling people apart takes photographs of at least two. Put each person's in a "
-            "folder with their name."
+            f"Every image is of {quoted(str(names[0]))}, and telling people apart takes at least "
+            "two. Put each person's in a folder with their name."
         )
     keep = keep or Keep(min(DEFAULT_COUNT, len(pixels) - 1, pixels.shape[1]))
     model = Model.of(fit_pca(rows, keep, Settings())).describing(source)

@@ -10,12 +10,11 @@ import numpy as np
 from eigenlens.arrays import DOUBLE, Array, DType, column_squares
 from eigenlens.data.affine import Residuals
 from eigenlens.data.block import Block
-from eigenlens.data.derived import runs_of
 from eigenlens.data.faults import raise_for_nonfinite, without_gaps
 from eigenlens.data.points import dense, is_dense
 from eigenlens.data.profile import Profile
 from eigenlens.data.rowmap import RowMap
-from eigenlens.data.rows import Rows, block_of
+from eigenlens.data.rows import Rows
 from eigenlens.linalg.orthogonal import orthonormalize
 from eigenlens.methods.gaussian import residuals_of
 from eigenlens.methods.model import Model
@@ -90,8 +89,8 @@ class Placement(RowMap):
 
         def total(block: Block) -> Array:
             found = np.zeros(2)
-            for place, run in runs_of(block.values, 1 + 2**19 // self.width):
-                scores = self.of_block(block_of(run, None, place))[:, :-2]
+            for place, placed in self.in_runs(block):
+                scores = placed[:, :-2]
                 weights = np.ones(len(scores)) if block.weights is None else block.weights[place]
                 found += weights @ scores**2 @ (1 / self.subspace.variances), weights.sum()
             return found

@@ -128,7 +128,7 @@ def scores(
         caption(ax, sample.note)
         return ax
     crosshairs(ax)
-    spreads = exhibit.score_spreads[places]
+    spreads = exhibit.components.score_spreads[places]
     if spreads.max() < planes.UNEQUAL * spreads.min():
         ax.set_aspect("equal", "datalim")
     caption(ax, _ellipses(ax, exhibit, colouring if ellipses else None, places), sample.note)

@@ -10,7 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Circle, FancyArrowPatch
 
 from eigenlens.arrays import Array
-from eigenlens.charts.colours import DIVERGING, FEW, GREY, INK
+from eigenlens.charts.colours import DIVERGING, FEW, GREY, INK, palette_for
 from eigenlens.charts.components import Components, model_of
 from eigenlens.charts.exhibit import Exhibit
 from eigenlens.charts.planes import N_ARROWS, longest, selection
@@ -82,9 +82,12 @@ def correlation_circle(
 
 
 def _bars(ax: Axes, parts: Components, places: list[int], chosen: Array) -> None:
-    height, handles = 0.8 / len(places), []
+    height, handles, palette = 0.8 / len(places), [], palette_for(len(places))
     for turn, at in enumerate(places):
-        rows, colour = np.arange(len(chosen)) - 0.4 + (turn + 0.5) * height, FEW[turn % len(FEW)]
+        rows, colour = (
+            np.arange(len(chosen)) - 0.4 + (turn + 0.5) * height,
+            palette[turn % len(palette)],
+        )
         handles.append(ax.barh(rows, parts.loadings[at, chosen], height, color=colour))
     ax.axvline(0, color=FAINT, linewidth=0.8)
     ax.set(xlabel=parts.loadings_title, ylim=(len(chosen) - 0.5, -0.5))

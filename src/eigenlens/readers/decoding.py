@@ -35,6 +35,8 @@ def opened(name: str, opener: Opener, exact: bool = True) -> Iterator[Image.Imag
                 if exact and deep_colour:
                     raise ValueError("it is 16-bit colour, of which 8 bits would be lost")
                 yield image
+    except InputError:
+        raise
     except UnidentifiedImageError as error:
         raise InputError(f"{quoted(name)} is not an image. Replace or remove it.") from error
     except (*_DAMAGE, Image.DecompressionBombError) as error:

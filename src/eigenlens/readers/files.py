@@ -147,6 +147,8 @@ def _read(path: Path, request: Request) -> Source:
     if not path.exists():
         raise InputError("There is no such file.")
     name = path.name.lower()
+    if request.portraits is not None and not name.endswith((*IMAGES, ".zip", ".npy", ".npz")):
+        raise InputError("It is not an image in a format that is read. Save it as JPEG or PNG.")
     if name.endswith(PARQUET):
         return _call("parquet.read_parquet", path.parent, [path], request)
     if name.endswith(IMAGES):

@@ -9,6 +9,7 @@ PARQUET = (".parquet", ".pq", ".parq")
 IMAGES = (
     ".bmp",
     ".gif",
+    ".jfif",
     ".jpeg",
     ".jpg",
     ".pbm",

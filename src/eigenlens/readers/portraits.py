@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from eigenlens import memory
 from eigenlens.arrays import Array
+from eigenlens.data.names import folded, quoted
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError, InputTypeError
 from eigenlens.readers.decoding import DEEP_GREY, Opener, converted, opened
@@ -22,6 +23,7 @@ Shape = tuple[int, ...]
 # More pixels than this add time and no accuracy.
 _MOST_PIXELS = 128 * 128
 _SIDEWAYS = (5, 6, 7, 8)
+_COUNTER = re.compile(r"(?:[\W_]*+\d++|[\W_]++copy)+\W*$", re.IGNORECASE)
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as Pillow converts.
 
 
@@ -96,6 +98,8 @@ def _plane(array: Any) -> Array:
 
 
 def _open(name: str) -> Any:
+    if not Path(name).is_file():
+        raise InputError(f"{quoted(name)} is not a file. A list takes images, and no folders.")
     return Path(name).open("rb")
 
 
@@ -168,9 +172,17 @@ def people_of(source: Source) -> list[str]:
     if source.labels is None or "file" not in source.label_names:
         raise InputError("Nothing says whose face each is. Give a folder of images, or names.")
     table = source.labels.lazy().collect()
-    stems = [PurePosixPath(file).stem for file in table["file"]]
-    folders = table["label"].to_list() if "label" in table.columns else [None] * len(stems)
-    named = [re.sub(r"[\W_]*\d+\W*$", "", stem) for stem in stems]
-    if len(set(folders)) == 1 and all(named):
-        return named
-    return [a or b or c for a, b, c in zip(folders, named, stems, strict=True)]
+    files = table["file"].to_list()
+    folders = (
+        table["label"].fill_null("").to_list() if "label" in table.columns else [""] * len(files)
+    )
+    if len(set(folders)) > 1:
+        if "" in folders:
+            raise InputError(f"{quoted(files[folders.index('')])} is in nobody's folder. Move it.")
+        return [folder.partition("/")[0] for folder in folders]
+    stems = [PurePosixPath(file).stem for file in files]
+    named = [_COUNTER.sub("", stem) for stem in stems]
+    if not all(named):
+        return folders if folders[0] else stems
+    spellings = {folded(name): name for name in reversed(named)}
+    return [spellings[folded(name)] for name in named]

@@ -25,6 +25,7 @@ from eigenlens.methods.settings import Keep, Settings
 _MOST_DESCRIBED, _MOST_LISTED, _MOST_COLOURS = 6, 8, 30
 # A label is mentioned if it accounts for this share of a component's variance.
 _SEPARATES = 0.3
+_NAMES = ("cluster", "person", "recognised as", "label")  # Labels, even where they are numerals.
 _SPIKY, _FAR, _MOST_EXTREMES, _EVENT_ROWS = 5, 2, 5, 20
 
 
@@ -43,7 +44,7 @@ def colourings_of(exhibit: Exhibit, tags: Tags) -> list[Colouring]:
     """The labels, with the one that best explains the picture first; then the variables."""
     sample, parts = exhibit.sample, exhibit.own
     labels = [
-        Colouring.of(name, column, False if name in ("cluster", "person", "label") else None)
+        Colouring.of(name, column, False if name in _NAMES and column.dtype.kind in "OU" else None)
         for name, column in tags.columns.items()
     ]
     labels = [
@@ -83,6 +84,7 @@ def _how_many(exhibit: Exhibit, asked: object) -> Section:
     parts, advice = exhibit.own, _advice(exhibit)
     hold = "holds" if parts.kept == 1 else "hold"
     where = " in the kernel's feature space" * parts.curved
+    where += " of the rows that were fitted" * (not exhibit.trained_on)
     lines = [
         f"{counted(parts.kept, parts.noun)} {hold} {parts.shares.sum():.1%} of the variance{where}."
     ]
@@ -119,13 +121,12 @@ def _drivers(exhibit: Exhibit, at: int) -> str:
         ends += [f"falls most with {bottom}"] * bool(curve.min() < -peak / 2)
         alike = len(ends) == 1 and max(np.mean(curve > 0), np.mean(curve < 0)) > 0.9
         return f"It {_joined(ends)}." + " Nearly the whole curve moves one way." * bool(alike)
+    numbers = exhibit.correlations[at] if exhibit.trained_on else pattern
     ends, heavy = [], np.abs(pattern) >= np.abs(pattern).max() / 2
     for verb, sign in (("rises", 1), ("falls", -1)):
         if (weights := (sign * pattern * heavy).clip(0)).any():
             order, others = leading(weights)
-            named = [
-                f"{short(parts.variables[i])} ({exhibit.correlations[at, i]:+z.2f})" for i in order
-            ]
+            named = [f"{short(parts.variables[i])} ({numbers[i]:+z.2f})" for i in order]
             ends.append(f"{verb} with {_joined(named + [f'{others:,} more'] * bool(others))}")
     return f"It {', and '.join(ends)}." if ends else ""
 
@@ -165,7 +166,8 @@ def _meaning(exhibit: Exhibit, colourings: list[Colouring]) -> Section:
         "pictures": [f"Each {parts.noun} is a pattern of light and dark, which the gallery shows."],
         "kernel": ["The kernel was precomputed, so there are no variables to name."],
     }.get(parts.kind, [])
-    closing = ["Numbers in brackets are correlations with the scores."] * (parts.kind == "table")
+    meant = "correlations with the scores" if exhibit.trained_on or parts.curved else "weights"
+    closing = [f"Numbers in brackets are {meant}."] * (parts.kind == "table")
     closing += [f"These are the first {count}."] * (count < parts.kept and parts.kind != "pictures")
     described = tuple(point for point in points if point[1])
     return Section("What drives each", lines, described, closing=" ".join(closing))
@@ -234,7 +236,7 @@ def _odd_rows(exhibit: Exhibit, tags: Tags) -> Section:
     if isinstance(check := exhibit.checked, Check):
         return _flagged(exhibit, tags, check)
     worst, parts = _extremes(exhibit), exhibit.own
-    scores: Array = (exhibit.scores_at(worst) / exhibit.score_spreads)[:, : parts.kept]
+    scores: Array = (exhibit.scores_at(worst) / exhibit.components.score_spreads)[:, : parts.kept]
     table = [("Row", f"Farthest {parts.noun}", "Standard deviations")]
     for at in np.argsort(-exhibit.oddness[worst], kind="stable"):
         place = int(np.abs(scores[at]).argmax())
@@ -256,10 +258,15 @@ def _treatment(exhibit: Exhibit, notes: tuple[str, ...]) -> Section:
         (False, False): "Columns were neither centred nor scaled.",
     }[centred, parts.scale is not None]
     lines = [f"{note.rstrip('.')}." for note in (*getattr(exhibit.data, "notes", ()), *notes)]
-    lines += [scaling, *method_lines(parts.model), *["Rows are weighted."] * profile.weighted]
+    lines += [
+        *[scaling] * parts.has_variables,
+        *method_lines(parts.model),
+        *["Rows are weighted."] * profile.weighted,
+    ]
     if not exhibit.trained_on:
         lines.append(
-            f"The model was fitted on {counted(parts.model.n_samples, 'row')}, not on these."
+            f"The model was fitted on {counted(parts.model.n_samples, 'row')}: not on these, or "
+            "with other weights."
         )
     return Section("What was done to the data", list(map(printable, lines)))
 

@@ -152,8 +152,8 @@ def report(
         own = None
         if hasattr(model, "cluster_centers_"):
             own = {"cluster": np.char.mod("%d", model.predict(X))}
-        elif hasattr(model, "names_") and exhibit.trained_on:
-            own = {"person": model.names_.astype(str)}
+        elif hasattr(model, "eigenfaces_"):
+            own = {"recognised as": model.predict(exhibit.data).astype(str)}
         curve = getattr(model, "learning_curve_", None)
         found = page(exhibit, title, model.n_components, (labels, own), curve)
     if path is not None:

@@ -124,7 +124,7 @@ def _loadings(exhibit: Exhibit, count: int) -> Record:
     across = min(count, max(parts.kept, 4), _MOST_AXES)
     chosen = parts.heaviest(range(across), _MOST_CELLS)
     record = {
-        "correlations": parts.loadings_title != "Loading",
+        "correlations": parts.loadings_title != "Loading" and exhibit.trained_on,
         "bars": bars,
         "map": {
             "names": [short(parts.variables[at]) for at in chosen],
@@ -163,6 +163,8 @@ def _slider(exhibit: Exhibit, tags: Tags) -> Record:
     record = {
         "counts": counts,
         "losses": losses,
+        "whole": "variance" if parts.mean is not None or parts.curved else "sum of squares",
+        "gaps": " Gaps count as the values that the model expects." * exhibit.has_gaps,
         "unit": "" if parts.scale is None else " standard deviations",
         "ids": [short(tags.name(at)) for at in (*usual, *worst)],
         "nOdd": len(worst),
@@ -218,7 +220,7 @@ def payload(
             "named": tags.named,
             "indices": sample.indices,
             "scores": sample.scores.T[:paired],
-            "spreads": exhibit.score_spreads[:paired],
+            "spreads": exhibit.components.score_spreads[:paired],
             "unequal": planes.UNEQUAL,
             "reach": planes.REACH,
             "ellipses": planes.ELLIPSES,

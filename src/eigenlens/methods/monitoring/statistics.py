@@ -20,6 +20,7 @@ from eigenlens.methods.placement import Placement
 from eigenlens.methods.subspace import Subspace
 
 T2, SPE, GAPS, COLUMN, PERCENT, VALUE, EXPECTED = range(7)
+_NO_ROOM = 1e-13
 NO_LIMITS = Limits(0, math.inf, math.inf)
 
 
@@ -94,8 +95,11 @@ class Statistics(RowMap):
         if len(self.steady):
             deviations, residuals[:, self.steady] = self._changes(run)
         along, across = 1 / subspace.variances / limits.t2, 1 / limits.spe if limits.spe else 0.0
-        pulls = (scores * along) @ subspace.axes + across * residuals
-        stiffness = along @ subspace.axes**2 + across * (1 - column_squares(subspace.axes)).clip(0)
+        # A column that lies within the axes has no residual, but for rounding.
+        free = 1 - column_squares(subspace.axes)
+        outward = across * (free > _NO_ROOM)
+        pulls = (scores * along) @ subspace.axes + outward * residuals
+        stiffness = along @ subspace.axes**2 + outward * free
         steps = -pulls / np.where(stiffness > 0, stiffness, np.inf) * mask
         falls = np.abs(steps * pulls)
         if len(self.steady):

@@ -39,9 +39,9 @@ chart("slider", ["k", "example"], () => {
   const stop = chosen("k"), count = slider.counts[stop], { errors, shares, n_rows: nRows } = slider.losses;
   byId("count").value = byId("k").ariaValueText = count;
   byId("loss").replaceChildren(
-    `Over ${nRows.toLocaleString("en")} rows, `, element("b", { id: "lost" }, `${(100 * shares[stop]).toFixed(1)}%`),
-    " of the variance is lost, and the root mean square error of a cell is ",
-    element("b", { id: "error" }, number(errors[stop])), `${slider.unit}.`, count > data.kept ? ` The model keeps ${data.kept}.` : "",
+    `Over ${nRows.toLocaleString("en")} row${nRows === 1 ? "" : "s"}, `, element("b", { id: "lost" }, `${(100 * shares[stop]).toFixed(1)}%`),
+    ` of the ${slider.whole} is lost, and the root mean square error of a cell is `,
+    element("b", { id: "error" }, number(errors[stop])), `${slider.unit}.${slider.gaps}`, count > data.kept ? ` The model keeps ${data.kept}.` : "",
   );
   return data.gallery ? rebuiltPictures(stop) : rebuiltProfile(stop);
 });
