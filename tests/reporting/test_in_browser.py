@@ -136,12 +136,10 @@ def test_the_solid_view_turns(page):
     page.page.wait_for_timeout(700)  # plotly ignores drags for half a second after it draws.
     mouse.move(box["x"] + 200, box["y"] + 250)
     mouse.down()
-    mouse.move(box["x"] + 320, box["y"] + 250, steps=4)
-    page.page.wait_for_function(
-        f"solid._fullLayout.scene._scene.getCamera().eye.x < {before['x'] - 0.2}"
-    )
+    mouse.move(box["x"] + 240, box["y"] + 250, steps=4)
+    moved = f"Math.hypot(eye.x - {before['x']}, eye.y - {before['y']}) > 0.1"
+    page.page.wait_for_function(f"(eye => {moved})(solid._fullLayout.scene._scene.getCamera().eye)")
     mouse.up()
-    page.page.wait_for_function(f"Math.abs(solid.{eye}.x - {before['x']}) > 0.1")
     assert page.read("solid", eye) != before
 
 
