@@ -140,7 +140,7 @@ def test_the_solid_view_turns(page):
     moved = f"Math.hypot(eye.x - {before['x']}, eye.y - {before['y']}) > 0.1"
     page.page.wait_for_function(f"(eye => {moved})(solid._fullLayout.scene._scene.getCamera().eye)")
     mouse.up()
-    assert page.read("solid", eye) != before
+    assert page.page.evaluate("solid._fullLayout.scene._scene.getCamera().eye") != before
 
 
 def test_loadings_come_as_bars_and_as_a_heat_map(page):

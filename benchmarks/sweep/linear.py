@@ -1,0 +1,196 @@
+"""Races of PCA, TruncatedSVD, IncrementalPCA and HebbianPCA."""
+
+from functools import partial
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import eigsh
+from sklearn import decomposition
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import eigenlens
+from benchmarks.measure import exact_variances
+from benchmarks.sweep.data import Matrix, log_uniform
+from benchmarks.sweep.race import Race
+
+_DENSE_CELLS = 2e7
+
+
+def draw_count(rng, side, all_too=True):
+    """From 1 to all, evenly in the logarithm; None stands for all."""
+    return (
+        None if all_too and rng.random() < 0.15 else min(int(log_uniform(rng, 1, side)), side - 1)
+    )
+
+
+def reference(values, count, scale, centre=True):
+    """The leading eigenvalues of the covariance, or squared singular values, by LAPACK or ARPACK."""
+    values = values.astype(float, copy=False)
+    if sp.issparse(values) and (
+        np.prod(values.shape) < _DENSE_CELLS or count > min(values.shape) / 20
+    ):
+        values = values.toarray()
+    if scale:
+        values = StandardScaler(with_mean=False).fit_transform(values)
+    if centre:
+        return exact_variances(values, count)
+    if sp.issparse(values):
+        short = values.T @ values if values.shape[0] > values.shape[1] else values @ values.T
+        return np.sort(eigsh(short, count, return_eigenvectors=False))[::-1]
+    return np.linalg.svd(values, compute_uv=False)[:count] ** 2
+
+
+def judge(expected, dtype):
+    """By the accuracy contract. Standardising with another ddof only changes the unit."""
+    single = dtype == "float32"
+    real = expected > (1e-10 if single else 1e-18) * expected[0]
+
+    def accurate(found):
+        errors = np.abs(np.asarray(found, float)[: len(real)][real] / expected[real] - 1)
+        return errors.max() < (1e-5 if single else 1e-8)
+
+    return accurate
+
+
+def scaled(model, scale, data):
+    """As a scikit-learn user would standardise."""
+    return make_pipeline(StandardScaler(with_mean=not sp.issparse(data)), model) if scale else model
+
+
+def last(model):
+    return model[-1] if hasattr(model, "steps") else model
+
+
+def solvers(matrix, count):
+    """scikit-learn's, less those that would plainly take far longer than another exact one."""
+    cells, side, k = matrix.rows * matrix.columns, matrix.side, count or matrix.side
+    found = ["auto"]
+    if matrix.columns <= max(4 * matrix.rows, 300) and matrix.columns < 6000:
+        found.append("covariance_eigh")
+    if k < side - 1 and (k <= side / 3 or side < 50 or matrix.container == "sparse"):
+        found += (
+            ["arpack", "randomized"] if cells * k < 3e8 or len(found) == 1 else ["arpack"][: k < 30]
+        )
+    if cells * side < 3e8 or (k > side / 20 and (len(found) < 3 and cells * side < 4e10)):
+        found.append("full")
+    return found
+
+
+def intelex(count):
+    from sklearnex.decomposition import PCA
+
+    return PCA(count)
+
+
+def pca_fit(rng, most_cells):
+    matrix = Matrix.draw(rng, most_cells, 1e11)
+    count, scale = draw_count(rng, matrix.side), bool(rng.random() < 0.35)
+    if matrix.rows * matrix.columns * (count or matrix.side) > 1e10:
+        count = int(log_uniform(rng, 1, min(100, matrix.side)))
+    yield f"{matrix} k={count}{' scale' * scale}"
+    values = matrix.values()
+    data, rows = matrix.contained(values), matrix.rows
+    unit = (rows - 1) / rows if scale else 1
+
+    def ours(solver="auto"):
+        return eigenlens.PCA(count, scale=scale, svd_solver=solver).fit(data).explained_variance_
+
+    def theirs(make, prepare=lambda given: given):
+        given = prepare(data)
+        return last(scaled(make(), scale, given).fit(given)).explained_variance_ * unit
+
+    peers = {}
+    for solver in solvers(matrix, count):
+        make = partial(decomposition.PCA, count, svd_solver=solver, random_state=0)
+        peers[solver] = partial(theirs, make)
+        if matrix.container == "sparse" and solver == "full" and values.nnz < _DENSE_CELLS / 100:
+            peers[solver] = partial(theirs, make, lambda given: given.toarray())
+        elif matrix.dtype == "float32" and solver in ("auto", "covariance_eigh", "arpack"):
+            double = (
+                (lambda given: given.astype(float))
+                if sp.issparse(data)
+                else partial(np.asarray, dtype=float)
+            )
+            peers[f"{solver} in float64"] = partial(theirs, make, double)
+    if matrix.container != "sparse" and matrix.columns <= matrix.rows:
+        peers["intelex"] = partial(theirs, partial(intelex, count))
+    expected = reference(values, min(count or matrix.side, rows - 1), scale) * unit
+    taken = eigenlens.PCA(count, scale=scale).plan(data).solver
+    routes = ["gram" if rows < matrix.columns else "covariance_eigh"]
+    routes += ["krylov"] * bool(count and count < matrix.side / 5 and matrix.side > 40)
+    routes += ["full"] * (rows * matrix.columns * matrix.side < 3e6)
+    others = {route: partial(ours, route) for route in routes if route != taken}
+    yield Race(taken, ours, peers, judge(expected, matrix.dtype), others)
+
+
+def _applied(rng, most_cells, inverse):
+    matrix = Matrix.draw(rng, most_cells / 3, 3e10)
+    count = min(draw_count(rng, matrix.side, False), 300)
+    scale = bool(rng.random() < 0.35)
+    yield f"{matrix} k={count}{' scale' * scale}"
+    data = matrix.contained(matrix.values())
+    ours = eigenlens.PCA(count, scale=scale).fit(data)
+    # Only the time of applying it counts, so the peer is fitted on few rows.
+    few = data[: max(2 * count + 2, 200)]
+    theirs = scaled(decomposition.PCA(count, random_state=0), scale, data).fit(few)
+    if inverse:
+        scores = ours.transform(data)
+        yield Race(
+            "",
+            partial(ours.inverse_transform, scores),
+            {"default": partial(theirs.inverse_transform, scores)},
+        )
+    else:
+        yield Race("", partial(ours.transform, data), {"default": partial(theirs.transform, data)})
+
+
+def truncated_svd(rng, most_cells):
+    matrix = Matrix.draw(rng, most_cells / 10, 1e10, containers=("C", "F", "sparse", "sparse"))
+    count = min(draw_count(rng, matrix.side, False), 200)
+    yield f"{matrix} k={count}"
+    data = matrix.contained(values := matrix.values())
+
+    def fit(model):
+        return model.fit(data).singular_values_.astype(float) ** 2
+
+    peers = {
+        name: partial(fit, decomposition.TruncatedSVD(count, algorithm=name, random_state=0))
+        for name in ("randomized", "arpack")
+    }
+    accurate = judge(reference(values, count, False, centre=False), matrix.dtype)
+    yield Race("", partial(fit, eigenlens.TruncatedSVD(count)), peers, accurate)
+
+
+def _streaming(rng, most_cells, hebbian):
+    matrix = Matrix.draw(
+        rng, most_cells / 30, 1e9, ("tall", "tall", "square"), ("C", "F", "pandas"), 1000
+    )
+    count = min(draw_count(rng, matrix.side, False), 20 if hebbian else 200)
+    batch = max(int(log_uniform(rng, matrix.rows / 100, matrix.rows)), count + 1, 10)
+    yield f"{matrix} k={count} batches of {batch}"
+    data = matrix.contained(values := matrix.values())
+    batches = [data[start : start + batch] for start in range(0, matrix.rows, batch)]
+
+    def fit(kind):
+        model = kind(count)
+        for each in batches:
+            model.partial_fit(each)
+        return model.explained_variance_
+
+    ours = partial(fit, eigenlens.HebbianPCA if hebbian else eigenlens.IncrementalPCA)
+    race = Race("", ours, {"default": partial(fit, decomposition.IncrementalPCA)})
+    if not hebbian:  # Both that network and its peer are approximate.
+        race.accurate = judge(reference(values, count, False), matrix.dtype)
+    yield race
+
+
+# Each family's weight in the draw, and what yields a case's name and then its race.
+FAMILIES = {
+    "PCA.fit": (12, pca_fit),
+    "PCA.transform": (3, partial(_applied, inverse=False)),
+    "PCA.inverse_transform": (2, partial(_applied, inverse=True)),
+    "TruncatedSVD": (2, truncated_svd),
+    "IncrementalPCA": (2, partial(_streaming, hebbian=False)),
+    "HebbianPCA": (1, partial(_streaming, hebbian=True)),
+}
