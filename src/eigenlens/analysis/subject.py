@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -153,7 +154,7 @@ class Subject:
         subspace = self.model.gaussian
         return np.asarray(subspace.axes.T * np.sqrt(subspace.variances))
 
-    @property
+    @cached_property
     def variables(self) -> list[str]:
         return list(map(str, self.numbered or self.model.variable_names()))
 

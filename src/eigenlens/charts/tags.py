@@ -15,7 +15,7 @@ from eigenlens.analysis.subject import library_of
 from eigenlens.arrays import Array
 from eigenlens.charts.colours import as_numbers
 from eigenlens.charts.exhibit import Exhibit
-from eigenlens.data.frames import is_frame
+from eigenlens.data.frames import column_labels, is_frame
 from eigenlens.data.profile import Profile
 from eigenlens.data.source import Source
 
@@ -33,16 +33,12 @@ def _carried(exhibit: Exhibit, indices: Array) -> dict[str, Array]:
         return {column.name: values_of(column) for column in labels.iter_columns()}
     if fitted is None or not is_frame(data) or library_of(data) is None:
         return {}
-    others = [at for at, name in enumerate(_names(data)) if str(name) not in set(fitted)]
+    others = [at for at, name in enumerate(column_labels(data)) if str(name) not in set(fitted)]
     others = others[:_MOST_COLUMNS]
     if library_of(data) == "pandas":
         return {str(data.columns[at]): values_of(data.iloc[indices, at]) for at in others}
     frame = nw.from_native(data, eager_only=True)
     return {frame.columns[at]: values_of(frame[:, at][indices.tolist()]) for at in others}
-
-
-def _names(frame: Any) -> list[Any]:
-    return list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
 
 
 def _could_name(name: str, column: Array) -> bool:

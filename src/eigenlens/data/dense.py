@@ -18,6 +18,9 @@ _SAMPLE_ROWS = 64
 _TILES_A_SUM = 32
 # Products of numbers within ±128, summed over this many rows, stay within 2^24: exact in float32.
 _EXACT_ROWS = 1024
+# Up to this many columns, BLAS's symmetric product is several times slower than a batch of general
+# ones, each of a strip of rows.
+_NARROW, _STRIP_ROWS = 32, 512
 
 
 def byte_centre(dtype: DType) -> float:
@@ -94,7 +97,7 @@ class DenseBlock(Block):
     def origin(self) -> Array:
         values = self.values
         first: Array = values[0].astype(DOUBLE)
-        if values.size <= 4096:
+        if values.size <= 2**14 or len(values) <= 16:
             return first
         sample = values[:: max(8, len(values) // _SAMPLE_ROWS)]
         # Averaging differences from one row gives a constant column its exact value.
@@ -138,9 +141,11 @@ class DenseBlock(Block):
     def _product_height(self, precision: DType) -> int:
         """Rows enough that adding a d x d result is cheap beside computing it."""
         columns = self.values.shape[1]
+        if columns <= _NARROW:
+            return self._height(precision, 1) // 2 // _STRIP_ROWS * _STRIP_ROWS
         if precision == SINGLE and self.values.dtype.itemsize == 1:
             return _EXACT_ROWS
-        return min(4096, self._height(precision, 8 * columns)) if columns > 32 else 2048
+        return min(4096, self._height(precision, 8 * columns))
 
     def _accumulate(
         self, dtype: DType, precision: DType | None
@@ -154,7 +159,7 @@ class DenseBlock(Block):
         for place, tile in self.tiles(height, dtype):
             if self.weights is not None:
                 weights = self.weights[place].astype(dtype)
-            first += _multiplier(tile)(weights[: len(tile)], tile)
+            first += _weighted_sum(weights[: len(tile)], tile)
             tile = self.weigh(tile, place)
             if precision is None or precision != dtype:
                 squares += column_squares(tile)
@@ -222,6 +227,23 @@ def _multiplier(tile: Array) -> Callable[..., Array]:
     return np.dot if tile.flags.forc or tile.shape[1] <= 22 else np.matmul
 
 
+def _strips(tile: Array) -> Array | None:
+    """A view of a tall and narrow tile as a batch, which leaves out only the last few rows."""
+    count, columns = len(tile) // _STRIP_ROWS, tile.shape[1]
+    if count < 2 or columns > _NARROW:
+        return None
+    return tile[: count * _STRIP_ROWS].reshape(count, _STRIP_ROWS, columns)
+
+
+def _weighted_sum(weights: Array, tile: Array) -> Array:
+    """In float32, no one sum runs over very many rows."""
+    if tile.dtype == DOUBLE or (strips := _strips(tile)) is None:
+        return np.asarray(_multiplier(tile)(weights, tile))
+    used = len(strips) * _STRIP_ROWS
+    parts = weights[:used].reshape(-1, 1, _STRIP_ROWS) @ strips
+    return np.asarray(np.add.reduce(parts[:, 0], dtype=DOUBLE) + weights[used:] @ tile[used:])
+
+
 class _Products:
     """A running float64 sum of `tile' tile`, each product taken in `precision`."""
 
@@ -231,4 +253,14 @@ class _Products:
 
     def add(self, tile: Array) -> None:
         tile = tile.astype(self._product.dtype, copy=False)
-        self.total += _multiplier(tile)(tile.T, tile, out=self._product)
+        if (strips := _strips(tile)) is not None:
+            # Without the last column, NumPy does not see that the product is symmetric.
+            most = np.add.reduce(strips.swapaxes(1, 2) @ strips[..., :-1], dtype=DOUBLE)
+            self.total[:, :-1] += most
+            self.total[:-1, -1] += most[-1]
+            self.total[-1, -1] += np.add.reduce(
+                np.vecdot(last := strips[..., -1], last), dtype=DOUBLE
+            )
+            tile = tile[len(strips) * _STRIP_ROWS :]
+        if len(tile):
+            self.total += _multiplier(tile)(tile.T, tile, out=self._product)

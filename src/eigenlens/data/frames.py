@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 
 from eigenlens import memory
-from eigenlens.arrays import DOUBLE, Array, epsilon
+from eigenlens.arrays import DOUBLE, Array, DType, epsilon
 from eigenlens.errors import InputError, InputTypeError
 
 
@@ -19,15 +21,18 @@ def frame_values(
 
     Anything that is not a table comes back as it is.
     """
-    if isinstance(native, nw.LazyFrame) or nw.dependencies.is_polars_lazyframe(native):
-        raise InputTypeError("A lazy frame has no values yet. Call collect() on it first.")
-    pandas = nw.dependencies.is_pandas_dataframe(native)
-    if not (pandas or nw.dependencies.is_into_dataframe(native)):
-        return native, None, None
-    labels = list(native.column_names if hasattr(native, "column_names") else native.columns)
+    pandas, polars = is_pandas_dataframe(native), is_polars_dataframe(native)
+    if not (pandas or polars):
+        if isinstance(native, nw.LazyFrame) or nw.dependencies.is_polars_lazyframe(native):
+            raise InputTypeError("A lazy frame has no values yet. Call collect() on it first.")
+        if not is_frame(native):
+            return native, None, None
+    labels = column_labels(native)
     names = None
-    if any(isinstance(label, str) for label in labels):
-        names = tuple(map(str, labels))
+    if columns is not None and labels == list(columns):
+        names = tuple(labels)
+    elif any(isinstance(label, str) for label in labels):
+        names = tuple(labels if polars else map(str, labels))
         if len(set(names)) < len(names):
             twice = Counter(names).most_common(1)[0][0]
             raise InputError(f'More than one column is named "{twice}". Rename or drop one.')
@@ -39,30 +44,56 @@ def frame_values(
             names = tuple(columns)
     if not labels:
         return np.empty((len(native), 0)), None, None
-    if pandas:  # Plain columns of one dtype need no copy, and no look at each of them.
-        kinds = set(native.dtypes)
-        if len(kinds) == 1 and isinstance(kind := kinds.pop(), np.dtype) and kind.kind in "fiub":
-            return native.to_numpy(), names, None
-        if all(getattr(kind, "fill_value", None) == 0 for kind in set(native.dtypes)):
-            return native.sparse.to_coo(), names, None
-        native = native.set_axis(names or [str(index) for index in range(len(labels))], axis=1)
-
-    frame = nw.from_native(native, eager_only=True)
-    memory.require(
-        8 * len(frame) * len(labels),
-        "Joining the columns",
-        "Pass a SciPy sparse matrix or a memmap.",
+    kinds: list[Any] = native.dtypes.tolist() if pandas else native.dtypes if polars else [None]
+    if polars:
+        kinds = list(map(_polars_kinds().get, map(type, kinds)))
+    alike = len(set(kinds)) == 1
+    plain = all(
+        isinstance(k, np.dtype) and k.kind in "fiub" for k in (kinds[:1] if alike else kinds)
     )
-    kinds = set(frame.schema.values())
-    if len(kinds) == 1 and kinds <= {nw.Float64(), nw.Float32(), nw.Int64()} and not pandas:
-        return frame.to_numpy(), names, None
+    if not (alike and plain and pandas):  # Those are one array already.
+        if pandas and all(getattr(kind, "fill_value", None) == 0 for kind in kinds):
+            return native.sparse.to_coo(), names, None
+        way_out = "Pass a SciPy sparse matrix or a memmap."
+        memory.require(8 * len(native) * len(labels), "Joining the columns", way_out)
+    if plain:  # The library joins such columns far faster than a loop over them would.
+        if alike:
+            values = native.to_numpy()
+            return values, names, _resolutions(kinds[:1], values.dtype, len(kinds))
+        values = native.to_numpy(np.result_type(*set(kinds))) if pandas else native.to_numpy()
+        return values, names, _resolutions(kinds, values.dtype, len(kinds))
+
+    if pandas:
+        native = native.set_axis(names or [str(index) for index in range(len(labels))], axis=1)
+    frame = nw.from_native(native, eager_only=True)
     parts = [_numbers(series) for series in frame.iter_columns()]
     dtype = np.result_type(*{part.dtype for part in parts})
     values = np.empty((len(frame), len(parts)), dtype, order="F")
     for index, part in enumerate(parts):
         values[:, index] = part
-    resolution = np.array([epsilon(part.dtype) for part in parts])
-    return values, names, None if (resolution == epsilon(dtype)).all() else resolution
+    return values, names, _resolutions([part.dtype for part in parts], dtype, len(parts))
+
+
+def _resolutions(kinds: Sequence[DType], joined: DType, width: int) -> Array | None:
+    """The columns' own rounding units, unless all are that of the `joined` dtype."""
+    units = {kind: epsilon(kind) for kind in set(kinds)}
+    if set(units.values()) == {epsilon(joined)}:
+        return None
+    return np.resize([units[kind] for kind in kinds], width)
+
+
+@cache
+def _polars_kinds() -> dict[Any, DType]:
+    import polars as pl
+
+    names = [f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)]
+    return {getattr(pl, name): np.dtype(name.lower()) for name in (*names, "Float32", "Float64")}
+
+
+def column_labels(native: Any) -> list[Any]:
+    if is_pandas_dataframe(native):
+        return list(native.columns.tolist())
+    return list(getattr(native, "column_names", None) or native.columns)
 
 
 def filled_frame(native: Any, names: Sequence[str] | None, values: Array, everywhere: bool) -> Any:

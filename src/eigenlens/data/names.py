@@ -58,7 +58,7 @@ def positions(names: Sequence[str], wanted: Sequence[str], asker: str) -> list[i
 
 
 def variable_names(names: Sequence[str] | None, count: int) -> list[str]:
-    return list(names or (f"x{index}" for index in range(count)))
+    return list(names) if names else [f"x{index}" for index in range(count)]
 
 
 def score_names(count: int) -> list[str]:

@@ -87,6 +87,10 @@ class Rows(ABC):
         """For a `sum` that needs only these sorted rows, and so may pass over other blocks."""
         return self
 
+    def densified(self) -> Rows:
+        """The same rows in a dense array, where they are a sparse matrix in this process."""
+        return self
+
     def in_parts(self, most: int) -> Rows:
         """For work that could keep `most` threads busy, however few values the rows have."""
         return self
@@ -166,6 +170,19 @@ class ResidentRows(Rows):
     def weighted(self, weights: Array) -> Rows:
         blocks = [replace(block, weights=weights[block.span]) for block in self._blocks]
         return super().weighted(weights)._with(_blocks=blocks)
+
+    def densified(self) -> Rows:
+        if self._maps:
+            return self
+        matrix = self.matrix.astype(
+            DOUBLE, copy=False
+        ).toarray()  # Duplicate integers could overflow.
+        if self.profile.dtype.kind == "f":
+            matrix = matrix.astype(self.profile.dtype)
+        profile = replace(self.profile, dtype=matrix.dtype, sparse=False, entries=matrix.size)
+        rows = ResidentRows(matrix, profile, self._weights)
+        rows.meter = self.meter
+        return rows
 
     def in_parts(self, most: int) -> Rows:
         return self._with(_blocks=self._split(most))

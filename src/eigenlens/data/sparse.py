@@ -29,6 +29,8 @@ def row_range(csr: Any, start: int, stop: int) -> Any:
 
 def split_by_entries(csr: Any, parts: int) -> list[slice]:
     """At most `parts` runs of rows with about the same number of entries in each."""
+    if parts == 1:
+        return [slice(0, csr.shape[0])]
     cuts = np.searchsorted(csr.indptr, np.linspace(0, csr.nnz, parts + 1)[1:-1])
     edges = sorted({0, *cuts.tolist(), csr.shape[0]})
     return [slice(start, stop) for start, stop in pairwise(edges)]
@@ -90,7 +92,7 @@ class SparseBlock(Block):
         rows, columns = self.values.shape
         total = np.zeros((columns, columns))
         if self.values.nnz >= DENSE_PRODUCTS_FROM * rows * columns:
-            for place, tile in self.tiles(1024, DOUBLE):
+            for place, tile in self.tiles(max(1024, 2**17 // columns), DOUBLE):
                 tile = self.weigh(tile, place)
                 total += tile.T @ tile
             return total

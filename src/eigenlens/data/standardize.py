@@ -134,8 +134,12 @@ class Standardized:
     @property
     def null_level(self) -> float:
         """A share of variance that the input's rounding could put on almost any axis."""
-        grain = np.sort((self.grain * self.factors)[self.live])
-        return float(self._storage_factor * min(grain[(len(grain) - 1) // 2], 10 * grain[0])) ** 2
+        grain = (self.grain * self.factors)[self.live]
+        level, middle = 10 * grain.min(), (len(grain) - 1) // 2
+        if np.count_nonzero(grain < level) > middle:
+            grain.partition(middle)
+            level = grain[middle]
+        return float(self._storage_factor * level) ** 2
 
     @property
     def _storage_factor(self) -> float:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -27,6 +28,7 @@ R = TypeVar("R")
 _WORST_ENTRY = 32
 _TYPICAL_ENTRY = 8
 _WIDTH = 8
+_SUBSET_FROM, _SUBSET_FROM_COLD, _MOST_RESIDUAL = 30, 1200, 100 * EPS
 _THREADED_WORK = 600**3
 
 
@@ -74,7 +76,7 @@ def all_pairs(matrix: Array) -> Eigenpairs:
 
 def krylov_pays(dim: int, count: int) -> bool:
     """Whether so few pairs are wanted that iterating on a formed matrix beats reducing it."""
-    return dim >= 8 * count + 280
+    return dim >= min(16 * count + 550, max(8 * count, 3000))
 
 
 def leading_pairs(
@@ -85,28 +87,56 @@ def leading_pairs(
     if krylov_pays(dim, count):
         tolerance = Tolerance(residual, 1e-9)
         # LAPACK's time grows faster with the dimension than a product's does.
-        driver = Driver(tolerance, rng, Budget(dim * max(0.5, dim / 4000)))
+        driver = Driver(tolerance, rng, Budget(dim * (0.3 if dim <= 3000 else dim / 4000)))
         pairs = driver.solve(partial(krylov, width=_WIDTH, stride=5), Formed(matrix), count)
         if tolerance.met(pairs, count) and not may_hide_copies(pairs.values, _WIDTH, residual):
             return pairs
     return lapack_pairs(matrix, count)
 
 
-def lapack_pairs(matrix: Array, count: int, subset_from: int = 500) -> Eigenpairs:
-    """At least the leading `count` eigenpairs of a symmetric matrix, without iterating.
+def subset_pays(dim: int, count: int) -> bool:
+    """Whether it saves time to compute no more than `count` pairs, which takes loading SciPy."""
+    least = _SUBSET_FROM if "scipy.linalg" in sys.modules else _SUBSET_FROM_COLD
+    # SciPy's LAPACK holds the interpreter's lock, and with it Ctrl-C.
+    return least <= dim <= 3000 and count <= dim / 5
 
-    From the size `subset_from` on, it is worth loading SciPy to compute no others.
+
+def _subset(matrix: Array, count: int) -> Eigenpairs | None:
+    """Reduce to a tridiagonal matrix, and take its leading pairs by MRRR; None if that falls short.
+
+    LAPACK's own driver for a subset takes inverse iteration, which is a third slower.
     """
-    dim = len(matrix)
-    # SciPy can stop at a subset, but holds the interpreter's lock, and with it Ctrl-C.
-    if subset_from <= dim <= 3000 and count <= dim / 6:
-        from scipy.linalg import eigh
+    from scipy.linalg import lapack
 
-        subset = dim - count, dim - 1
-        call = partial(eigh, matrix.T, subset_by_index=subset, check_finite=False)
-        values, vectors = _lapack(call, dim**3 / 4)
-        if len(values) == count:  # Bisection can come back short inside a tight cluster.
-            return _from_lapack(values, vectors)
+    dim = len(matrix)
+    reflectors, diagonal, beside, scales, _ = lapack.dsytrd(matrix.T, lower=1, lwork=64 * dim)
+    found, values, vectors, failed = lapack.dstemr(
+        diagonal, np.append(beside, 0), 2, 0, 0, dim - count + 1, dim
+    )
+    if failed or found != count:
+        return None
+    values, vectors = values[:count], vectors[:, :count]
+    # MRRR's vectors are orthogonal only to dim times the rounding, which one Newton step mends.
+    skew = vectors.T @ vectors - np.eye(count)
+    vectors = vectors - vectors @ (skew / 2)
+    misses = (diagonal[:, None] - values) * vectors
+    misses[1:] += beside[:, None] * vectors[:-1]
+    misses[:-1] += beside[:, None] * vectors[1:]
+    residuals = np.sqrt(column_squares(misses))
+    if not (np.abs(skew).max() < 1e-9 and residuals.max() <= _MOST_RESIDUAL * abs(values[-1])):
+        return None
+    vectors[1:] = lapack.dormqr(
+        "L", "N", reflectors[1:, :-1], scales, vectors[1:], 64 * count + 4160
+    )[0]
+    pairs = _from_lapack(values, vectors)
+    return replace(pairs, residuals=pairs.residuals + residuals[::-1])
+
+
+def lapack_pairs(matrix: Array, count: int) -> Eigenpairs:
+    """At least the leading `count` eigenpairs of a symmetric matrix, without iterating."""
+    dim = len(matrix)
+    if subset_pays(dim, count) and (pairs := _lapack(partial(_subset, matrix, count), dim**3)):
+        return pairs
     return all_pairs(matrix)
 
 

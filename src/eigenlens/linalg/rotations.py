@@ -10,6 +10,7 @@ from eigenlens.arrays import Array, column_squares
 from eigenlens.linalg.turning import Turner
 from eigenlens.parallel import checkpoint
 
+_ROUGH_GAIN = 1e-3
 _MOST_ROUNDS, _ROUGH_STEPS, _MOST_STEPS, _SETTLED = 20, 60, 3000, 1e-11
 
 
@@ -44,14 +45,14 @@ class _Pairs:
 
 
 def _roughly(loadings: Array) -> Array:
-    """The usual iteration, while it gains. It settles slowly, and can swing."""
+    """The usual iteration, while it gains much. It settles slowly, and can swing."""
     best, rotation = (-np.inf, np.eye(loadings.shape[1])), np.eye(loadings.shape[1])
     for _ in range(_ROUGH_STEPS):
         checkpoint()
         turned = loadings @ rotation
         squares = turned * turned
         squares -= squares.mean(axis=0)
-        if not (criterion := column_squares(squares).sum()) > best[0]:
+        if not (criterion := float(np.vdot(squares, squares))) > best[0] * (1 + _ROUGH_GAIN):
             break
         best = criterion, rotation
         left, _, right = np.linalg.svd(loadings.T @ (turned * squares))

@@ -99,6 +99,10 @@ def add_both_times(matrix: Array, right: Array, left: Array, rows: Array, column
     columns += np.add.reduce(patches.swapaxes(1, 2) @ left.reshape(strips, -1, width))
 
 
+def _is_one_patch(matrix: Array, columns: Array) -> bool:
+    return bool(matrix.size * columns.shape[1] <= PATCH_WORK)
+
+
 def _shares(matrix: Array, width: int) -> list[slice]:
     """A run of rows for each thread that the product can keep busy."""
     return even_spans(len(matrix), threads_for(matrix.size * width // _THREAD_WORK))
@@ -107,15 +111,18 @@ def _shares(matrix: Array, width: int) -> list[slice]:
 def combine(vectors: Array, coefficients: Array) -> Array:
     """`vectors @ coefficients` for long vectors, on all threads, in the vectors' precision."""
     coefficients = coefficients.astype(vectors.dtype, copy=False)
+    if _is_one_patch(vectors, coefficients):
+        return np.asarray(vectors @ coefficients)
     out = np.empty((len(vectors), coefficients.shape[1]), vectors.dtype)
-    if out.size:
-        shares = _shares(vectors, out.shape[1])
-        spread(lambda rows: times(vectors[rows], coefficients, out[rows]), shares)
+    shares = _shares(vectors, out.shape[1])
+    spread(lambda rows: times(vectors[rows], coefficients, out[rows]), shares)
     return out
 
 
 def remove(vectors: Array, coefficients: Array, block: Array) -> Array:
     """`block - vectors @ coefficients` for long vectors, on all threads."""
+    if _is_one_patch(vectors, block):
+        return np.asarray(block - vectors @ coefficients, block.dtype, "C")
     out = np.empty(block.shape, block.dtype)
 
     def part(rows: slice) -> None:
@@ -127,6 +134,8 @@ def remove(vectors: Array, coefficients: Array, block: Array) -> Array:
 
 def overlaps(first: Array, second: Array) -> Array:
     """`first.T @ second` for long vectors, on all threads."""
+    if _is_one_patch(first, second):
+        return np.asarray(first.T @ second)
 
     def part(rows: slice) -> Array:
         total = np.zeros((first.shape[1], second.shape[1]), np.result_type(first, second))

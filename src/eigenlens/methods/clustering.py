@@ -13,6 +13,7 @@ import numpy as np
 
 from eigenlens import memory
 from eigenlens.arrays import DOUBLE, SINGLE, Array, column_squares
+from eigenlens.blas import serial_blas
 from eigenlens.data.block import Block
 from eigenlens.data.dense import DenseBlock
 from eigenlens.data.derived import runs_of
@@ -27,7 +28,7 @@ from eigenlens.methods.ppca.inference import AroundGaps, Inference
 
 _SPARE, _MOST_COMPONENTS = 15, 100
 # The starts compete on a sample of this many rows, or so many for each cluster.
-_SAMPLE_ROWS, _SAMPLE_PER_CLUSTER = 10_000, 200
+_SAMPLE_ROWS, _SAMPLE_PER_CLUSTER = 4000, 200
 # If so few rows hold so much of the cost, the sample may have missed a small cluster.
 _FEW_ROWS, _THEIR_COST = 1e-3, 0.03
 # Clusters this much tighter than the whole are beyond float32's distances.
@@ -155,7 +156,8 @@ def cluster(
         raise InputError(f"{count:,} clusters take as many rows, and n_samples={counted:,}.")
     need = 3 * 8 * scores.size + 64 * count * rows.profile.n_columns
     memory.require(need, "Clustering", "Ask for fewer components or clusters.")
-    reduced, steps = _search(scores, weights, settings)
+    with serial_blas():  # Its idle threads would spin against those of k-means.
+        reduced, steps = _search(scores, weights, settings)
     sizes = np.bincount(_nearest(scores, reduced), weights, count)
     reduced = reduced[np.argsort(-sizes, kind="stable")]
     labels = _nearest(scores, reduced)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from eigenlens.arrays import DOUBLE, SINGLE, DType, result_dtype
 from eigenlens.data.profile import COMPILED_ENTRIES, DENSE_PRODUCTS_FROM, Profile
-from eigenlens.linalg.direct import krylov_pays
+from eigenlens.linalg.direct import krylov_pays, subset_pays
 from eigenlens.linalg.krylov import basis_size
 
 _SYRK_FLOP = {DOUBLE: 1 / 110e9, SINGLE: 1 / 240e9}
@@ -20,8 +20,8 @@ _CONVERT_ENTRY = 0.3e-9
 _SPARSE_ENTRY = 1.0e-9
 _SPARSE_PAIR = 2.5e-9
 _QR_FLOP = 1 / 25e9
-_CALL = 2e-4
-_STEP = 5e-4
+_CALL = 1e-4
+_STEP = 2.5e-4
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,9 +83,13 @@ class Costs:
             + self.product(count, DOUBLE)
         )
 
+    @property
+    def least_krylov(self) -> float:
+        return 9 * (_CALL + _STEP)
+
     @staticmethod
     def eigh(dim: int) -> float:
-        return 0.7e-10 * dim**3 + 4e-8 * dim**2
+        return 0.4e-10 * dim**3 + 4e-8 * dim**2
 
     def formed(self, count: int | None, precision: DType) -> float:
         """Forming the operator and finding `count` of its eigenpairs, or all."""
@@ -105,7 +109,8 @@ class Costs:
         time += 2e-8 * dim**2
         if count is not None and krylov_pays(dim, count):
             return time + (15 + count / 2) * (_STEP + 4e-10 * dim**2)
-        return time + self.eigh(dim) * (0.6 if count is not None and count <= dim / 6 else 1)
+        some = count is not None and subset_pays(dim, count)
+        return time + self.eigh(dim) * (0.28 + 3 * (count or 0) / dim if some else 1)
 
     def full(self) -> float:
         return 2 * self.length * self.dim**2 * _QR_FLOP + 3 * self.eigh(self.dim)

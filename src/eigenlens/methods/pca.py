@@ -18,7 +18,7 @@ from eigenlens.methods.components import Components
 from eigenlens.methods.counting.floor import Advice, advise
 from eigenlens.methods.counting.minka import most_likely_count
 from eigenlens.methods.counting.spectrum import Spectrum
-from eigenlens.methods.plan import Route, plan
+from eigenlens.methods.plan import Route, is_tiny, plan
 from eigenlens.methods.routes import Solution, follow
 from eigenlens.methods.settings import Keep, Settings
 from eigenlens.methods.subspace import Subspace
@@ -50,6 +50,8 @@ class Fit:
 def fit_pca(rows: Rows, keep: Keep, settings: Settings) -> Fit:
     """Principal axes of `rows`, by the cheapest route that meets the tolerance."""
     sides = rows.profile.n_rows, rows.profile.n_columns
+    if rows.profile.sparse and is_tiny(rows.profile, settings):
+        rows = rows.densified()
     work = sides[0] * sides[1] * min(sides) if settings.solver == "auto" else max(sides) ** 3
 
     def serially() -> Fit:

@@ -82,6 +82,11 @@ def plan(profile: Profile, keep: Keep, settings: Settings, count: int = 1) -> It
     )
 
 
+def is_tiny(profile: Profile, settings: Settings) -> bool:
+    """Whether a sparse matrix has so few cells that a dense copy is the quickest way."""
+    return settings.solver == "auto" and profile.n_rows * profile.n_columns <= 2 * SMALL_WORK
+
+
 def _is_wide(profile: Profile) -> bool:
     return profile.n_rows < profile.n_columns and profile.transposable
 
@@ -96,7 +101,8 @@ def _candidates(
     precision = _precision(costs, known)
     direct = costs.formed(known, precision) if memory.fits(costs.formed_bytes(known)) else None
 
-    if solver not in ("full", "covariance_eigh", "gram"):
+    quick = not named and direct is not None and direct < costs.least_krylov
+    if solver not in ("full", "covariance_eigh", "gram") and not quick:
         guess = min(max(count, _FIRST_GUESS), keep.count) if keep.share else count
         typical = costs.krylov(guess)
         # A share may take several runs, and a flat spectrum makes any run longer.

@@ -5,7 +5,6 @@ Schölkopf, Smola and Müller (1998), "Nonlinear component analysis as a kernel 
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -229,7 +228,7 @@ class _Fit:
         matrix /= self.unit
         if self.settings.share:
             return direct.all_pairs(matrix)
-        return direct.lapack_pairs(matrix, count, 48 if "scipy.linalg" in sys.modules else 500)
+        return direct.lapack_pairs(matrix, count)
 
 
 def spectrum(problem: Problem, settings: KernelSettings) -> Spectrum:
