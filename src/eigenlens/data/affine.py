@@ -49,7 +49,8 @@ class Affine(RowMap):
         precision = DOUBLE if profile.sparse else dtype
         if precision == SINGLE and np.abs(matrix).max(initial=0) > 1e30:
             precision = DOUBLE
-        early = spreads is None or (profile.entries <= _FEW_VALUES and not profile.sparse)
+        few = profile.entries <= max(_FEW_VALUES, matrix.size) and not profile.sparse
+        early = spreads is None or few
         if centre is not None and spreads is not None and not early:
             with np.errstate(all="ignore"):
                 sizes = np.einsum("i,ij,ij->j", centre * centre, matrix, matrix)

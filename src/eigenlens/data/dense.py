@@ -186,10 +186,12 @@ class DenseBlock(Block):
         height = self._skinny_height(matrix.dtype)
         if matrix.shape[1] > 128:  # Too wide for patches, which leaves the result to fit in cache.
             height = 256
+        if offset is not None and len(offset) < 16 and len(out) > 500:
+            offset = np.tile(offset, (min(height, len(out)), 1))  # Short rows broadcast slowly.
         for place, tile in self.tiles(height, matrix.dtype):
             part = skinny.times(tile, matrix, out[place])
             if offset is not None:
-                part -= offset
+                part -= offset if offset.ndim == 1 else offset[: len(part)]
 
     def normal(self, vectors: Array, offset: Array) -> Array:
         dtype, width = vectors.dtype, vectors.shape[1]

@@ -25,6 +25,8 @@ Maps = tuple[Callable[[Block], Block], ...]
 
 # Fewer stored values than this are not worth a thread of their own.
 _THREAD_ENTRIES = 100_000
+# Nor are fewer long rows, since adding up the threads' sums would cost more than taking them.
+_THREAD_ROWS = 8
 # Each thread holds its own partial sum. Past this size in all, BLAS does the threading instead.
 PARTIAL_SUMS_BYTES = 2**27
 
@@ -118,7 +120,9 @@ class ResidentRows(Rows):
 
     def _split(self, most: int) -> list[Block]:
         matrix, weights, count = self.matrix, self._weights, self.profile.n_rows
-        parts = threads_for(min(most, count))
+        parts = threads_for(
+            min(most, count // _THREAD_ROWS if count < self.profile.n_columns else count)
+        )
         if self.profile.sparse:
             from eigenlens.data.sparse import SparseBlock, row_range, split_by_entries
 

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from eigenlens.arrays import Array, DType
 from eigenlens.linalg.operator import Wrapper
+
+# Convergence speeds up as it goes, so an early forecast must be well over budget to count.
+_TRIAL, _HOPELESS, _NEARLY = 0.25, 1.3, 0.6
 
 
 @dataclass(slots=True)
@@ -14,6 +17,19 @@ class Budget:
 
     left: float = math.inf
     price: Callable[[int, DType], float] = lambda width, _: width
+    whole: float = field(init=False)
+    """What there was at first, which is the cost of the route to change to."""
+    stretched: bool = field(init=False, default=False)
+
+    def __post_init__(self) -> None:
+        self.whole = self.left
+
+    def review(self, needed: float) -> None:
+        """Give up early, or go on a little longer, by what a run seems to need still."""
+        if self.left < (1 - _TRIAL) * self.whole and needed > _HOPELESS * self.whole:
+            self.left = 0
+        elif self.spent and needed < _NEARLY * self.whole and not self.stretched:
+            self.left, self.stretched = _NEARLY * self.whole, True
 
     @property
     def spent(self) -> bool:

@@ -29,7 +29,7 @@ _WORST_ENTRY = 32
 _TYPICAL_ENTRY = 8
 _WIDTH = 8
 _SUBSET_FROM, _SUBSET_FROM_COLD, _MOST_RESIDUAL = 30, 1200, 100 * EPS
-_THREADED_WORK = 600**3
+_THREADED_WORK = 330**3
 
 
 def _lapack(call: Callable[[], R], work: float) -> R:
@@ -123,12 +123,14 @@ def _subset(matrix: Array, count: int) -> Eigenpairs | None:
     misses[1:] += beside[:, None] * vectors[:-1]
     misses[:-1] += beside[:, None] * vectors[1:]
     residuals = np.sqrt(column_squares(misses))
-    if not (np.abs(skew).max() < 1e-9 and residuals.max() <= _MOST_RESIDUAL * abs(values[-1])):
+    allowed = np.maximum(_MOST_RESIDUAL * abs(values[-1]), 1e-10 * values)
+    if not (np.abs(skew).max() < 1e-9 and (residuals <= allowed).all()):
         return None
     vectors[1:] = lapack.dormqr(
         "L", "N", reflectors[1:, :-1], scales, vectors[1:], 64 * count + 4160
     )[0]
     pairs = _from_lapack(values, vectors)
+    # MRRR bisects for its values, which are as exact as those of LAPACK's other routines.
     return replace(pairs, residuals=pairs.residuals + residuals[::-1])
 
 

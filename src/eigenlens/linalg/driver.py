@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -44,6 +45,12 @@ def rayleigh_ritz(basis: Basis, count: int, tolerance: Tolerance, reach: float =
     return Ritz(basis, values, rotation, residuals, errors, failing)
 
 
+def _shortfall(ritz: Ritz, tolerance: Tolerance) -> float:
+    """The logarithm of how far the residuals are above their limit, summed over the pairs."""
+    values = np.maximum(ritz.values[: len(ritz.residuals)], tolerance.noise**2)
+    return float(np.log(np.maximum(ritz.residuals / values / tolerance.residual, 1)) @ ritz.failing)
+
+
 def _residual_steps(operator: SymmetricOperator, start: Array, rng: np.random.Generator) -> Search:
     """Measure `start` in float64, then add the residuals of the pairs that fall short."""
     vectors = orthonormalize(start.astype(DOUBLE, copy=False))
@@ -81,10 +88,13 @@ class Driver:
                 history.append((ritz.residuals / values).max())
                 if len(history) > 4 and history[-5] <= min(*history[-4:], 20 * _SINGLE_REACH):
                     break
+            left, shortfall = self.budget.left, _shortfall(ritz, tolerance)
             try:
                 ritz = rayleigh_ritz(search.send(ritz), count, tolerance)
             except StopIteration:
                 break
+            if left < math.inf and 0 < (now := _shortfall(ritz, tolerance)) < shortfall:
+                self.budget.review((left - self.budget.left) * now / (shortfall - now))
         return ritz
 
     def search(self, solver: Solver, operator: SymmetricOperator, count: int) -> Ritz:

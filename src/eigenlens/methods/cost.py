@@ -20,8 +20,8 @@ _CONVERT_ENTRY = 0.3e-9
 _SPARSE_ENTRY = 1.0e-9
 _SPARSE_PAIR = 2.5e-9
 _QR_FLOP = 1 / 25e9
-_CALL = 1e-4
-_STEP = 2.5e-4
+_CALL = 6e-5
+_STEP = 1.5e-4
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +108,7 @@ class Costs:
             time += profile.entries * _CONVERT_ENTRY
         time += 2e-8 * dim**2
         if count is not None and krylov_pays(dim, count):
-            return time + (15 + count / 2) * (_STEP + 4e-10 * dim**2)
+            return time + (15 + count / 2) * (_STEP + 2.5e-10 * dim**2)
         some = count is not None and subset_pays(dim, count)
         return time + self.eigh(dim) * (0.28 + 3 * (count or 0) / dim if some else 1)
 

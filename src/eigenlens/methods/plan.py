@@ -106,7 +106,7 @@ def _candidates(
         guess = min(max(count, _FIRST_GUESS), keep.count) if keep.share else count
         typical = costs.krylov(guess)
         # A share may take several runs, and a flat spectrum makes any run longer.
-        if named or direct is None or typical * (3 if keep.share else 1.5) < direct:
+        if named or direct is None or typical * (3 if keep.share else 1.2) < direct:
             reason = f"iterating costs less than forming the {costs.dim:,} x {costs.dim:,} matrix"
             budget = direct or _PATIENCE * typical
             if named:
@@ -150,6 +150,6 @@ def _precision(costs: Costs, count: int | None) -> DType:
     if costs.exact:
         return SINGLE
     # float32 rarely resolves a whole spectrum, and a float64 finish would cost more than it saves.
-    if result_dtype(profile.dtype) == SINGLE and count is not None and count > costs.dim / 2:
+    if result_dtype(profile.dtype) == SINGLE and count is not None and count > costs.dim / 4:
         return DOUBLE
     return SINGLE if costs.formed(count, SINGLE) < 0.9 * costs.formed(count, DOUBLE) else DOUBLE
