@@ -18,6 +18,12 @@ os.environ["MPLBACKEND"] = "agg"
 
 def pytest_addoption(parser):
     parser.addoption("--fail-on-skip", action="store_true", help="fail the run if a test skips")
+    parser.addoption("--fuzz", type=int, default=1, help="try so many times more random cases")
+
+
+@pytest.fixture
+def rounds(request):
+    return request.config.getoption("--fuzz")
 
 
 def pytest_sessionfinish(session):

@@ -2,6 +2,8 @@
 
 python tasks.py example                  PCA of the penguins table, with a report in penguins.html
 python tasks.py test [PYTEST OPTIONS]    the tests
+python tasks.py conformance              scikit-learn's own tests, on eigenlens's classes
+python tasks.py sweep [OPTIONS]          cases drawn from a seed, beside the peers
 python tasks.py lint                     ruff, mypy and import-linter
 python tasks.py benchmark [CASE ...]     eigenlens beside its peers
 """
@@ -21,6 +23,8 @@ PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 TASKS = {
     "example": ("", ["eigenlens fit examples/penguins.csv --report penguins.html"]),
     "test": ("[test]", ["python -m pytest"]),
+    "conformance": ("[test]", ["python -m tests.conformance"]),
+    "sweep": ("[benchmark]", ["python -m benchmarks.sweep"]),
     "lint": ("[lint]", ["ruff check", "ruff format --check", "mypy", "lint-imports"]),
     "benchmark": ("[benchmark]", ["python -m benchmarks"]),
 }

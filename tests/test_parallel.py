@@ -7,10 +7,13 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
+from joblib import Parallel, delayed
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import eigenlens as el
 from benchmarks.datasets import decaying
 from eigenlens import PCA, blas, parallel
 
@@ -107,3 +110,21 @@ def test_ctrl_c_ends_a_fit_that_would_take_minutes(solver):
         finally:
             process.kill()
     assert process.returncode == 0
+
+
+def every_estimator():
+    yield from (el.PCA(3), el.PCA(3, svd_solver="krylov"), el.IncrementalPCA(3), el.TruncatedSVD(3))
+    yield from (el.KernelPCA(3, kernel="rbf", n_landmarks=40), el.ProbabilisticPCA(3, solver="em"))
+    yield from (el.FastICA(3), el.HebbianPCA(3, n_passes=1), el.PCAKMeans(3, n_init=2))
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_every_estimator_gives_the_same_under_joblib(backend):
+    data = np.random.default_rng(0).laplace(0, 1 / np.arange(1, 41), (6000, 40))
+    expected = [model.fit_transform(data) for model in every_estimator()]
+    before = threadpool_info()
+    jobs = [delayed(model.fit_transform)(data) for model in every_estimator()]
+    for found, alone in zip(Parallel(2, backend=backend)(jobs), expected, strict=True):
+        # A worker process gets fewer threads, and so adds in another order.
+        np.testing.assert_allclose(found, alone, rtol=0, atol=1e-4 * (backend == "loky"))
+    assert threadpool_info() == before

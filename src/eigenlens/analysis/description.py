@@ -68,7 +68,7 @@ class RowTables(Answer):
 
 @dataclass(frozen=True, repr=False)
 class Description(Answer):
-    """What `describe` gives. Each attribute is a `Table`, with a column for each component.
+    """What `describe` gives. Most attributes are a `Table` with a column for each component.
 
     Attributes
     ----------

@@ -45,7 +45,7 @@ class Rotation(Answer):
     _subject: Subject
 
     def scores(self, X: Any) -> Table:
-        """The rotated scores, of variance 1, which ``loadings.T`` takes back to the rows."""
+        """The rotated scores, of variance 1, which ``loadings.T`` takes to the centred rows."""
         with budget_of(X):
             rows = self._subject.rows(X)
             placement = self._subject.placement(rows)

@@ -183,7 +183,10 @@ class FastICA(Estimator):
             message = f"n_components is too large: it will be set to {self.n_components_}"
             warnings.warn(f"{message}, the rank of the data.", stacklevel=3)
         if not model.certificate.converged:
-            message = f"FastICA did not converge. Raise max_iter or tol ({model.certificate})."
+            message = (  # In scikit-learn's words, so that existing warning filters still match.
+                "FastICA did not converge. Consider increasing tolerance or the maximum number of "
+                f"iterations. The certificate: {model.certificate}."
+            )
             warnings.warn(message, _NotConverged, stacklevel=3)
         if doubt := model.doubt():
             warnings.warn(doubt, SeparationWarning, stacklevel=3)

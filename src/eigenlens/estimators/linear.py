@@ -62,7 +62,7 @@ class SubspaceEstimator(Estimator):
 
         Parameters
         ----------
-        X : array-like, sparse matrix or dataframe of shape (n_samples, n_features)
+        X : array-like, sparse matrix, dataframe or Source of shape (n_samples, n_features)
         sample_weight : array-like of shape (n_samples,), optional
 
         Returns
@@ -103,7 +103,7 @@ class SubspaceEstimator(Estimator):
         self.scale_ = model.scale
         self.certificate_ = model.certificate
         self.n_components_, width = model.components.shape
-        self.n_samples_ = model.n_samples
+        self.n_samples_, self._weight = model.n_samples, model.weight
         self._name(width, model.columns, model.labels, model.item_shape)
 
     def _model(self) -> Model:
@@ -118,6 +118,7 @@ class SubspaceEstimator(Estimator):
             subspace.mean,
             subspace.scale,
             fitted.get("noise_variance_", 0.0),
+            weight=fitted.get("_weight"),
             n_samples=self.n_samples_,
             certificate=self.certificate_,
             columns=self._names(),
@@ -130,7 +131,7 @@ class SubspaceEstimator(Estimator):
 
         Parameters
         ----------
-        X : array-like, sparse matrix or dataframe of shape (n_samples, n_features)
+        X : array-like, sparse matrix, dataframe or Source of shape (n_samples, n_features)
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
             How many times each row counts. Whole numbers equal repeated rows.
@@ -147,7 +148,7 @@ class SubspaceEstimator(Estimator):
 
         Parameters
         ----------
-        X : array-like, sparse matrix or dataframe of shape (n_samples, n_features)
+        X : array-like, sparse matrix, dataframe or Source of shape (n_samples, n_features)
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
 
@@ -162,7 +163,7 @@ class SubspaceEstimator(Estimator):
 
         Parameters
         ----------
-        X : array-like, sparse matrix or dataframe of shape (n_samples, n_features)
+        X : array-like, sparse matrix, dataframe or Source of shape (n_samples, n_features)
 
         Returns
         -------

@@ -10,8 +10,9 @@ import numpy as np
 from eigenlens import memory
 from eigenlens.arrays import DOUBLE, Array
 from eigenlens.data.block import Block
-from eigenlens.data.moments import Moments, moments_of
-from eigenlens.data.rows import block_of
+from eigenlens.data.derived import runs_of
+from eigenlens.data.moments import moments_of
+from eigenlens.data.points import dense
 from eigenlens.data.standardize import Standardized
 from eigenlens.errors import InputError
 from eigenlens.linalg.direct import leading_pairs
@@ -20,7 +21,7 @@ from eigenlens.methods.refit import Refit
 from eigenlens.parallel import checkpoint
 
 _MOST_GROUPS, _LEAST_GROUPS, _GROUP_ROWS, _GROUP_BYTES = 500, 100, 4, 2**27
-_DRAWS_AT_ONCE = 25
+_DRAWS_AT_ONCE, _RUN_CELLS = 25, 2**19
 _LEAST_SECONDS, _EM_FACTOR = 5e-4, 20
 # Formed covariances resolve eigenvalues down to this share of the largest, with room to spare.
 _RESOLVED = 1e-9
@@ -57,21 +58,18 @@ def _group_sums(data: Standardized, groups: int, rng: np.random.Generator) -> Ar
     """For each random group of rows, the cross products of `[x - mean, 1]`, scaled, in one pass."""
     rows, live = data.rows, data.live
     labels, size = rng.integers(groups, size=rows.profile.n_rows, dtype=np.int16), len(live) + 1
-    centre, factors = data.moments, data.factors[live]
+    origin = (data.moments.origin * data.centred)[live]
+    offset, factors = (data.moments.offset * data.centred)[live], data.factors[live]
 
     def sums(block: Block) -> Array:
         total, own = np.zeros((groups, size, size)), labels[block.span]
         order = np.argsort(own, kind="stable")
-        for group, members in enumerate(np.split(order, np.bincount(own).cumsum()[:-1])):
-            if len(members):
-                moments = Moments.of(block_of(block.values[members], None, block.span), DOUBLE)
-                assert moments.scatter is not None
-                step = centre.step_to(moments) if data.centred else moments.mean
-                step = np.append(step[live] * factors, 1)
-                total[group] = np.outer(moments.weight * step, step)
-                whole = len(live) == len(data.factors)
-                scatter = moments.scatter if whole else moments.scatter[np.ix_(live, live)]
-                total[group, :-1, :-1] += scatter * factors * factors[:, None]
+        for _, members in runs_of(order, 1 + _RUN_CELLS // rows.profile.n_columns):
+            values = np.ones((len(members), size))
+            values[:, :-1] = (dense(block.values[members])[:, live] - origin - offset) * factors
+            present, starts = np.unique(own[members], return_index=True)
+            for group, part in zip(present.tolist(), np.split(values, starts[1:]), strict=True):
+                total[group] += part.T @ part
         return total
 
     return rows.sum(sums, size=8 * groups * size**2)

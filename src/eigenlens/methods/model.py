@@ -125,6 +125,8 @@ class Model(Fitted):
     advice: Advice | None = None
     """What a rule said of the count. It is not saved, but the certificate's reason repeats it."""
     limits: Limits | None = None
+    weight: float | None = None
+    """The total weight of an uncentred fit's rows, if they had weights."""
 
     @classmethod
     def of(cls, fit: Fit) -> Model:
@@ -184,7 +186,7 @@ class Model(Fitted):
             return self.subspace
         shares, variances = self.explained_variance_ratio.sum(), self.explained_variance.sum()
         left = max(variances / shares - variances, 0) if shares else 0.0
-        squares = self.singular_values**2 / self.n_samples
+        squares = self.singular_values**2 / (self.weight or self.n_samples)
         return replace(self.subspace, variances=squares, discarded_variance=float(left))
 
     @property

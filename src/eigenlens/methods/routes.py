@@ -27,6 +27,8 @@ from eigenlens.methods.settings import Keep, Settings
 
 # A formed matrix whose eigenvalues may err by more than this gives no start for a float64 finish.
 _USABLE_START = 1e-3
+# Those who ask for ARPACK expect nearly every digit, which a float32 search is no start for.
+_ARPACK_TOL, _SINGLE_START = 1e-12, 1e-9
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +65,10 @@ def follow(route: Route, rows: Rows, keep: Keep, settings: Settings) -> Solution
         else Standardized.of(rows, moments, settings.scaling)
     )
     count = min(route.count, data.rank_limit)
-    tolerance = Tolerance.of(result_dtype(rows.profile.dtype), settings.tol)
+    dtype = result_dtype(rows.profile.dtype)
+    tolerance = Tolerance.of(
+        dtype, settings.tol or _ARPACK_TOL * (settings.solver == "arpack" and dtype == DOUBLE)
+    )
     if not count:
         nothing = np.empty(0)
         pairs = Eigenpairs(nothing, np.empty((len(data.live), 0)), nothing, nothing)
@@ -148,7 +153,8 @@ def _iterate(
         steps = int(route.budget / count / costs.step(1, count, DOUBLE)) + 1
         solver = partial(power, steps=steps, residual=min(tolerance.residual, tolerance.value) / 4)
     else:
-        single = operator.in_single if operator.data.fits_single else None
+        within_reach = operator.data.fits_single and tolerance.residual >= _SINGLE_START
+        single = operator.in_single if within_reach else None
         stride = partial(costs.krylov_stride, count=count)
         return mixed_krylov(driver, operator, single, count, costs.krylov_width(count), stride)
     if settings.steps is not None:

@@ -20,6 +20,8 @@ MOMENTS = ("origin", "offset", "squares", "summed")
 def parts(model: Model) -> tuple[dict[str, Any], dict[str, Array | None]]:
     arrays = {name: getattr(model, name) for name in ("components", *_PER_COMPONENT, *_PER_COLUMN)}
     facts: dict[str, Any] = {"noise_variance": float(model.noise_variance)}
+    if model.weight is not None:
+        facts["weight"] = float(model.weight)
     if model.gaps is not None:
         facts["gaps"] = asdict(model.gaps)
     if model.limits is not None:
@@ -55,6 +57,7 @@ def model(facts: Any, arrays: dict[str, Array], **shared: Any) -> Model:
         gaps=gaps,
         likelihoods=likelihoods,
         limits=_limits(facts["limits"]) if "limits" in facts else None,
+        weight=_weight(facts) if "weight" in facts else None,
         **shared,
     )
 
@@ -81,10 +84,14 @@ def state_parts(summary: Summary) -> tuple[dict[str, float], dict[str, Array | N
     }
 
 
-def moments(facts: Any, arrays: dict[str, Array]) -> Moments:
-    weight = typed(facts, "weight", float)
+def _weight(facts: Any) -> float:
+    weight: float = typed(facts, "weight", float)
     require(0 < weight < math.inf, "its weight is unfit")
-    return Moments(weight, **{name: arrays[name] for name in MOMENTS}, scatter=None)
+    return weight
+
+
+def moments(facts: Any, arrays: dict[str, Array]) -> Moments:
+    return Moments(_weight(facts), **{name: arrays[name] for name in MOMENTS}, scatter=None)
 
 
 def state(facts: Any, arrays: dict[str, Array], model: Fitted) -> Summary:

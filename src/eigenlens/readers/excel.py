@@ -24,6 +24,7 @@ from eigenlens.readers.tables import table_source
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 _GROUPED = r"^-?[1-9]\d{0,2}\.\d{3}$"
 _DATE_OR_TIME = r"^(\d{4}-\d\d-\d\d) 00:00:00$|^1899-12-31 (\d\d:\d\d.*)$"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, UnicodeDecodeError)
 _MEMORY_PER_CELL, _MEMORY_PER_BYTE = 64, 4
 
 
@@ -41,9 +42,11 @@ def read_excel(path: Path, request: Request) -> Source:
         body = slice(head.start, options.last_row)
         as_text = may_be_label(head.names, texts.width, request)
         columns = _columns(texts[body], lambda dtype: _load(book, sheet, dtype)[body], as_text)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
+    except PermissionError:
+        raise
+    except (fastexcel.FastExcelError, *_DAMAGE) as error:
         raise InputError(
-            f"It is not a workbook that can be read ({str(error).splitlines()[0]}). "
+            f"It is not a workbook that can be read ({''.join(str(error).splitlines()[:1])}). "
             "Save it again as .xlsx, without a password."
         ) from error
     cells = Cells(pl.DataFrame(columns), head.names, head.start + 1, doubt_points=True)

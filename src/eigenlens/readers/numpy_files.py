@@ -29,7 +29,7 @@ from eigenlens.readers.shapes import (
     checked_sparse,
 )
 
-_DAMAGE = (ValueError, TypeError, EOFError, KeyError, RuntimeError, OverflowError)
+_DAMAGE = (ValueError, TypeError, EOFError, KeyError, RuntimeError, OverflowError, OSError)
 
 
 def read_numpy(path: Path, request: Request) -> Source:
@@ -40,7 +40,7 @@ def read_numpy(path: Path, request: Request) -> Source:
             options.allow("an .npy file", *ARRAY_OPTIONS)
             return _npy_source(path, request)
         options.allow("an .npz file", *ARRAY_OPTIONS, "key", "label")
-        with np.load(path, allow_pickle=False) as archive:
+        with _archive(path) as archive:
             values, notes = _member(path, archive, options.key)
             source = array_source(values, options).noting(*notes)
             return _labelled(_named(source, archive), archive, options.label)
@@ -115,12 +115,19 @@ def read_shards(folder: Path, files: list[Path], request: Request) -> Source:
 
 
 @contextmanager
+def _archive(path: Path) -> Iterator[Any]:
+    """NumPy leaves a file open if it fails on it."""
+    with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+        yield archive
+
+
+@contextmanager
 def _damage_named() -> Iterator[None]:
     try:
         yield
-    except InputError:
+    except (InputError, PermissionError):
         raise
-    except (*_DAMAGE, zipfile.BadZipFile, zlib.error, tokenize.TokenError) as error:
+    except (*_DAMAGE, zipfile.BadZipFile, zlib.error, SyntaxError, tokenize.TokenError) as error:
         raise InputError(
             "This is not a NumPy file of plain numbers: it is damaged, of another format, or holds "
             "Python objects. Save it again with numpy.save or scipy.sparse.save_npz."
@@ -158,7 +165,7 @@ def _described(path: Path, key: str | None) -> tuple[tuple[int, ...], DType, int
         if path.suffix.lower() == ".npy":
             array = np.lib.format.open_memmap(path, "r")
             return array.shape, array.dtype, array.size, False
-        with np.load(path, allow_pickle=False) as archive:
+        with _archive(path) as archive:
             headers, name = _contents(archive, key)
             shape, dtype = headers[name or "data"]
             whole = shape if name else tuple(archive["shape"].tolist())
@@ -170,7 +177,7 @@ def _shard(path: Path, key: str | None, dtype: DType) -> Any:
         if path.suffix.lower() == ".npy":
             matrix: Any = np.asarray(np.lib.format.open_memmap(path, "r"))
         else:
-            with np.load(path, allow_pickle=False) as archive:
+            with _archive(path) as archive:
                 matrix = _member(path, archive, key)[0]
         dense = isinstance(matrix, np.ndarray)
         matrix = matrix.reshape(len(matrix), -1) if dense else matrix.tocsr()
@@ -202,7 +209,8 @@ def _member(path: Path, archive: Any, key: str | None) -> tuple[Any, list[str]]:
     if chosen is None:
         from scipy.sparse import load_npz
 
-        return checked_sparse(load_npz(path)), []
+        with path.open("rb") as file:
+            return checked_sparse(load_npz(file)), []
     guessed = key is None and len(headers) > 1
     return archive[chosen], [f"Read as: {quoted(chosen)}, its only matrix"] * guessed
 

@@ -35,7 +35,7 @@ _LONGEST_SECONDS = 3600
 _PLAIN_BYTES = 48e6
 # A fit that must compute tiles again in any case takes no more than this for those that it keeps.
 _PARTIAL_BYTES = 2**30
-_FIRST_GUESS, _PATIENCE = 16, 100
+_FIRST_GUESS, _PATIENCE, _HEAD_START = 16, 100, 300
 _READ_SECONDS, _COLUMN_SECONDS = 0.1e-9, 0.012e-9
 # An eigenvalue is null within this many times the rounding of the kernel's values.
 _NULL = 4
@@ -106,7 +106,8 @@ def _dense_bytes(size: int) -> float:
 
 def _iterates(size: int, count: int, settings: KernelSettings) -> bool:
     if settings.solver == "auto":
-        return direct.krylov_pays(size, count) or (
+        # A kernel's eigenvalues fall faster than most, so that iterating pays on smaller matrices.
+        return direct.krylov_pays(size + _HEAD_START, count) or (
             4 * count < size and not memory.fits(_dense_bytes(size))
         )
     return settings.solver != "dense" and 2 * count < size
