@@ -29,8 +29,8 @@ def line(outcome):
         outcome.planner > PLANNER_SLACK
     )
     return (
-        f"{outcome.ratio:6.2f}x {1000 * outcome.ours:9.3f} ms  {outcome.name}, against {outcome.peer}"
-        f"{planner}{'' if outcome.right else '  INACCURATE'}"
+        f"{outcome.ratio:6.2f}x {1000 * outcome.ours:9.3f} ms  {outcome.name}, "
+        f"against {outcome.peer}{planner}{'' if outcome.right else '  INACCURATE'}"
     )
 
 
@@ -46,7 +46,8 @@ def summarise(outcomes):
             default = geometric_mean(each.default / each.ours for each in group)
             under = sum(ratio < 1 for ratio in ratios)
             print(
-                f"{name:24}{len(group):6}{geometric_mean(ratios):9.2f}{default:9.2f}{under:10}{min(ratios):7.2f}"
+                f"{name:24}{len(group):6}{geometric_mean(ratios):9.2f}"
+                f"{default:9.2f}{under:10}{min(ratios):7.2f}"
             )
     print("\nThe worst:", *map(line, sorted(outcomes, key=lambda each: each.ratio)[:10]), sep="\n")
     planned = [each.planner for each in groups["PCA.fit"]]

@@ -36,7 +36,8 @@ COMMANDS = {
     + "print(((Z - model.inverse_transform(S)) ** 2).sum(axis=1).argsort()[-20:])",
     "cluster data.csv -k 2 --clusters 4": REDUCE
     + "from sklearn.cluster import KMeans; print(KMeans(4, n_init=10).fit(S).inertia_)",
-    "impute data.csv -k 2 -o out.csv": 'from sklearn.impute import SimpleImputer; pd.DataFrame(SimpleImputer().fit_transform(X)).to_csv("out.csv")',
+    "impute data.csv -k 2 -o out.csv": "from sklearn.impute import SimpleImputer\n"
+    'pd.DataFrame(SimpleImputer().fit_transform(X)).to_csv("out.csv")',
 }
 
 

@@ -25,7 +25,7 @@ def draw_count(rng, side, all_too=True):
 
 
 def reference(values, count, scale, centre=True):
-    """The leading eigenvalues of the covariance, or squared singular values, by LAPACK or ARPACK."""
+    """The leading eigenvalues of the covariance, or squared singular values, by LAPACK."""
     values = values.astype(float, copy=False)
     if sp.issparse(values) and (
         np.prod(values.shape) < _DENSE_CELLS or count > min(values.shape) / 20

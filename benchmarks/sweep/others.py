@@ -1,4 +1,4 @@
-"""Races of the other estimators, and of the functions beside what a scikit-learn user would write."""
+"""Races of the other estimators, and of the functions beside short scikit-learn scripts."""
 
 from dataclasses import replace
 from functools import partial

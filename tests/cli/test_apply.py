@@ -140,12 +140,12 @@ def test_a_refused_run_changes_no_file(run, scores, command, message):
 
 
 def test_a_failed_write_keeps_both_old_outputs(run, scores, monkeypatch):
-    def full_disk(file, *_):
+    def full_disk(file, **_):
         file.write(b"half")
         raise OSError(28, "No space left on device")
 
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    monkeypatch.setattr(sys.modules["eigenlens.cli.fit"], "write_result", full_disk)
+    monkeypatch.setattr(sys.modules["eigenlens.cli.delivery"], "write_result", full_disk)
     assert "No space" in run("fit data.csv -k 1 --model m.npz --scores fitted.csv", status=1)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 

@@ -79,7 +79,7 @@ def test_a_table_is_checked_against_itself(run, tables, flags):
         ("outliers plain.npz new.csv --alpha 0.1", "limits are fixed"),
         ("outliers new.csv --alpha 5", "--alpha must be"),
         ("outliers new.csv -o new.csv", "replace or change an input"),
-        ("outliers new.csv -o x.npy", "names columns"),
+        ("outliers new.csv -o x.npy", "holds names"),
         ("outliers table.csv", "at least 10 rows"),
         ("fit new.csv --alpha 0.1", "needs --monitor"),
         ("fit new.csv --monitor --method ica", "needs principal axes"),
