@@ -51,10 +51,9 @@ def summarise(outcomes):
             )
     print("\nThe worst:", *map(line, sorted(outcomes, key=lambda each: each.ratio)[:10]), sep="\n")
     planned = [each.planner for each in groups["PCA.fit"]]
+    worst = max(planned, default=1)
     within = sum(each <= PLANNER_SLACK for each in planned)
-    print(
-        f"\nThe planner is within 20% in {within} of {len(planned)}; at worst {max(planned, default=1):.2f}x."
-    )
+    print(f"\nThe planner is within 20% in {within} of {len(planned)}; at worst {worst:.2f}x.")
     print(f"Inaccurate: {sum(not each.right for each in outcomes)} of ours.", end=" ")
     print(f"No peer was accurate in {sum(each.peer.endswith('~') for each in outcomes)}.")
 

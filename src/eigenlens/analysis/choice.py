@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.analysis.subject import given_rows, library_of, seed_of
+from eigenlens.analysis.subject import given_rows, library_of
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.blas import serial_blas
 from eigenlens.data.containers import budget_of
@@ -25,7 +25,7 @@ from eigenlens.methods.ppca.census import Census
 from eigenlens.methods.ppca.fit import MOST_STEPS
 from eigenlens.methods.ppca.fitter import Fitter
 from eigenlens.methods.refit import Refit
-from eigenlens.methods.settings import Keep, Settings
+from eigenlens.methods.settings import Keep, Settings, seed_of
 
 
 @dataclass(frozen=True, repr=False)

@@ -32,6 +32,7 @@ class Rotation(Answer):
     loadings
         The model's loadings times `rotation`. After promax they are the pattern, not correlations.
     rotation
+        The matrix that turns the model's loadings into these.
     variance
         What each rotated component explains. It adds up to what the unrotated ones do.
     correlations

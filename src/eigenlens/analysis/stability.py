@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from eigenlens import memory
-from eigenlens.analysis.subject import Subject, library_of, seed_of
+from eigenlens.analysis.subject import Subject, library_of
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import Array
 from eigenlens.blas import serial_blas
@@ -20,6 +20,7 @@ from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
 from eigenlens.methods.bootstrap import draws
 from eigenlens.methods.counting.spectrum import SPARE
+from eigenlens.methods.settings import seed_of
 
 # Components are told apart if, in this share of the draws, they mix by less than half of the 45°
 # at which they would swap.

@@ -170,14 +170,6 @@ def variance_table(
     return Table(values, names, columns, "Variance", "component", library)
 
 
-def seed_of(random_state: Any) -> int:
-    if random_state is not None and not (
-        isinstance(random_state, int | np.integer) and random_state >= 0
-    ):
-        raise InputError(f"random_state must be None or a whole number, not {random_state!r:.40}.")
-    return int(random_state or 0)
-
-
 def ratio(top: Array, bottom: Array) -> Array:
     """With 0 where there is nothing to divide by."""
     return np.asarray(top / np.where(bottom > 0, bottom, np.inf))

@@ -25,11 +25,15 @@ from eigenlens.data.rows import Rows
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError
 from eigenlens.methods.bootstrap import draw_seconds
+from eigenlens.methods.counting.floor import Advice
 from eigenlens.methods.counting.spectrum import SPARE
 from eigenlens.methods.ica.model import Separation
 from eigenlens.methods.model import Model
 from eigenlens.methods.monitoring.limits import Calibration
+from eigenlens.methods.pca import fit_pca
 from eigenlens.methods.placement import Placement
+from eigenlens.methods.ppca.fit import Manner, fit_ppca
+from eigenlens.methods.settings import Keep, Settings
 
 MOST_ROWS, ALPHA = 10_000, 0.01
 _WORST_SHARE = 0.02
@@ -153,6 +157,18 @@ class Exhibit:
     @cached_property
     def has_gaps(self) -> bool:
         return self.subject is not None and self.subject.has_gaps(self.rows)
+
+    @cached_property
+    def advice(self) -> Advice | None:
+        """The recommended number of components, where there is a rule for it."""
+        if self.subject is None or (model := self.subject.model).advice:
+            return getattr(self.own.model, "advice", None)
+        if model.mean is None or model.certificate.solver == "hebbian" or not self.trained_on:
+            return None
+        keep, settings = Keep.of("auto", self.rows.profile), Settings(model.scaling)
+        if self.has_gaps:
+            return fit_ppca(self.rows, keep, settings, Manner(self.unstored_missing)).advice
+        return fit_pca(self.rows, keep, settings).advice
 
     @cached_property
     def components(self) -> Components:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
@@ -15,6 +16,11 @@ from eigenlens.errors import InputError
 
 THRESHOLD, TRACE_LENGTH, MOST_TRACES = 0.9, 2000, 40
 _TOPS = (25, 10, 5, 2.5, 1, 0.5)  # Each is cut into five round steps, as 100 is.
+
+
+def share_of(asked: object) -> float | None:
+    """The share of the variance that an `n_components` asks for, if it is one."""
+    return float(asked) if isinstance(asked, Real) and 0 < float(asked) < 1 else None
 
 
 @dataclass(frozen=True)

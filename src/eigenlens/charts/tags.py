@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -13,13 +13,14 @@ import numpy as np
 from eigenlens.analysis.beside import columns_of, values_of
 from eigenlens.analysis.subject import library_of
 from eigenlens.arrays import Array
-from eigenlens.charts.colours import as_numbers
+from eigenlens.charts.colours import Colouring, as_numbers
 from eigenlens.charts.exhibit import Exhibit
 from eigenlens.data.frames import column_labels, is_frame
 from eigenlens.data.profile import Profile
 from eigenlens.data.source import Source
 
-_MOST_COLUMNS = 12
+_MOST_COLUMNS, _MOST_COLOURS = 12, 30
+_NAMES = ("cluster", "person", "recognised as", "label")  # Labels, even where they are numerals.
 _ID = re.compile(r"(?i:(^|[\W_])id)$|[a-z](Id|ID)$")
 
 
@@ -99,3 +100,31 @@ def colour_column(exhibit: Exhibit, color: Any) -> tuple[str, Array, bool | None
         np.asarray(column)[exhibit.sample.indices],
         variable or None,
     )
+
+
+def colourings_of(exhibit: Exhibit, tags: Tags) -> list[Colouring]:
+    """The labels, with the one that best explains the picture first; then the variables."""
+    sample, parts = exhibit.sample, exhibit.own
+    labels = [
+        Colouring.of(name, column, False if name in _NAMES and column.dtype.kind in "OU" else None)
+        for name, column in tags.columns.items()
+    ]
+    labels = [
+        each
+        for each in labels
+        if not each.groups or (len(each.groups) > 1 and np.bincount(each.values).max() > 1)
+    ]
+
+    def explained(colouring: Colouring) -> float:
+        scores = sample.scores[:, :2]
+        if not colouring.groups:
+            return float(np.sum(colouring.correlations(scores, sample.typical) ** 2))
+        return float(colouring.separation(scores, sample.typical)[0].sum())
+
+    found = sorted(labels, key=explained, reverse=True)
+    if len(parts.variables) <= _MOST_COLOURS and parts.kind == "table":
+        values = zip(parts.variables, exhibit.values_at(sample.indices).T, strict=True)
+        found += [
+            replace(Colouring.of(name, column, True), is_label=False) for name, column in values
+        ]
+    return [*found, Colouring("Row order", sample.indices.astype(float), is_label=False)]

@@ -23,7 +23,7 @@ from eigenlens.methods.ica.contrasts import NAMED, Contrast, Custom, LogCosh
 from eigenlens.methods.ica.fit import MOST_STEPS, TOLERANCE, IcaSettings, fit_ica
 from eigenlens.methods.ica.model import Separation
 from eigenlens.methods.ica.search import ALGORITHMS
-from eigenlens.methods.settings import Keep
+from eigenlens.methods.settings import Keep, seed_of
 
 
 class _NotConverged(AccuracyWarning, ConvergenceWarning):
@@ -171,7 +171,7 @@ class FastICA(Estimator):
             parameters.not_negative("tol", self.tol),
             parameters.whole("max_iter", self.max_iter, 1),
             self._start(count),
-            parameters.seed(self.random_state),
+            seed_of(self.random_state),
         )
 
     def _fit(self, X: Any) -> Rows:

@@ -13,6 +13,7 @@ from eigenlens.methods.hebbian.network import Network, Rule
 from eigenlens.methods.hebbian.training import Hebbian
 from eigenlens.methods.model import Model
 from eigenlens.methods.plan import Route
+from eigenlens.methods.settings import seed_of
 
 
 class HebbianPCA(PCA):
@@ -96,7 +97,7 @@ class HebbianPCA(PCA):
         automatic = isinstance(self.learning_rate, str) and self.learning_rate == "auto"
         rate = None if automatic else parameters.positive("learning_rate", self.learning_rate)
         forgetting = parameters.positive("forgetting_factor", self.forgetting_factor, most=1)
-        scale, seed = parameters.flag("scale", self.scale), parameters.seed(self.random_state)
+        scale, seed = parameters.flag("scale", self.scale), seed_of(self.random_state)
         return Hebbian(count, scale, Rule(rate, forgetting, height), passes, seed)
 
     def plan(self, X: Any, sample_weight: Any = None) -> Route:

@@ -20,6 +20,7 @@ from eigenlens.methods.kernel.fit import fit_kernel
 from eigenlens.methods.kernel.functions import KERNELS, Space
 from eigenlens.methods.kernel.model import KernelModel
 from eigenlens.methods.kernel.settings import KernelSettings
+from eigenlens.methods.settings import seed_of
 
 
 class KernelPCA(Estimator):
@@ -182,7 +183,7 @@ class KernelPCA(Estimator):
             solver,
             steps,
             parameters.not_negative("tol", self.tol),
-            parameters.seed(self.random_state),
+            seed_of(self.random_state),
         )
 
     def _fit(self, X: Any, scored: bool) -> Any:

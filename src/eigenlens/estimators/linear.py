@@ -16,7 +16,7 @@ from eigenlens.estimators.base import Estimator
 from eigenlens.methods.model import Model
 from eigenlens.methods.pca import Fit, fit_pca
 from eigenlens.methods.plan import Route, plan
-from eigenlens.methods.settings import SOLVERS, Keep, Settings
+from eigenlens.methods.settings import SOLVERS, Keep, Settings, seed_of
 from eigenlens.methods.subspace import Subspace
 
 
@@ -54,7 +54,7 @@ class SubspaceEstimator(Estimator):
             parameters.not_negative("tol", self.tol),
             parameters.steps(steps, getattr(self, steps)),
             parameters.whole("n_oversamples", self.n_oversamples, 1),
-            parameters.seed(self.random_state),
+            seed_of(self.random_state),
         )
 
     def plan(self, X: Any, sample_weight: Any = None) -> Route:

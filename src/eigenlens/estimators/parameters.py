@@ -62,14 +62,3 @@ def steps(name: str, value: object) -> int | None:
     return (
         None if isinstance(value, str) and value == "auto" else whole(name, value, 0, "'auto' or ")
     )
-
-
-def seed(value: object) -> int:
-    """The seed that `random_state` stands for. None is a fixed one, so that results repeat."""
-    if value is None:
-        return 0
-    if isinstance(value, np.random.RandomState):
-        return int(value.randint(2**31))
-    if isinstance(value, np.random.Generator):
-        return int(value.integers(2**31))
-    return whole("random_state", value, 0, "None, a RandomState, a Generator or ")

@@ -17,7 +17,7 @@ from eigenlens.estimators.pca import PCA
 from eigenlens.methods.clustering import Clusters, KMeansSettings, cluster
 from eigenlens.methods.model import Model
 from eigenlens.methods.pca import fit_pca
-from eigenlens.methods.settings import Keep, Settings
+from eigenlens.methods.settings import Keep, Settings, seed_of
 
 
 class PCAKMeans(ClusterMixin, PCA):
@@ -93,7 +93,7 @@ class PCAKMeans(ClusterMixin, PCA):
             parameters.whole("n_init", self.n_init, 1),
             parameters.whole("max_iter", self.max_iter, 1),
             parameters.not_negative("tol", self.tol),
-            parameters.seed(self.random_state),
+            seed_of(self.random_state),
         )
 
     def _keep(self, profile: Profile) -> Keep:

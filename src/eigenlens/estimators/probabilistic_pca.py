@@ -20,7 +20,7 @@ from eigenlens.methods.model import Gaps, Model
 from eigenlens.methods.plan import Route
 from eigenlens.methods.ppca.fit import MOST_STEPS, Manner, fit_ppca
 from eigenlens.methods.ppca.inference import AroundGaps, Inference
-from eigenlens.methods.settings import Keep, Settings
+from eigenlens.methods.settings import Keep, Settings, seed_of
 
 
 class ProbabilisticPCA(PCA):
@@ -105,7 +105,7 @@ class ProbabilisticPCA(PCA):
             parameters.flag("scale", self.scale),
             parameters.not_negative("ddof", self.ddof),
         )
-        tol, seed = parameters.not_negative("tol", self.tol), parameters.seed(self.random_state)
+        tol, seed = parameters.not_negative("tol", self.tol), seed_of(self.random_state)
         return Settings(Scaling(True, scale, ddof), tol=tol, seed=seed)
 
     def _manner(self) -> Manner:
@@ -269,7 +269,7 @@ class ProbabilisticPCA(PCA):
         -------
         ndarray of shape (n_samples, n_features)
         """
-        rng = np.random.default_rng(None if random_state is None else parameters.seed(random_state))
+        rng = np.random.default_rng(None if random_state is None else seed_of(random_state))
         return gaussian.sample(self._subspace(), parameters.whole("n_samples", n_samples, 0), rng)
 
     def __sklearn_tags__(self) -> Any:

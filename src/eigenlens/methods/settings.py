@@ -10,7 +10,7 @@ import numpy as np
 from eigenlens.arrays import Array
 from eigenlens.data.profile import Profile
 from eigenlens.data.standardize import Scaling, Standardized
-from eigenlens.errors import InputError
+from eigenlens.errors import InputError, InputTypeError
 from eigenlens.methods.counting.spectrum import examined
 
 RULES = ("auto", "elbow", "mle")
@@ -31,6 +31,22 @@ class Settings:
     seed: int = 0
     known: Standardized | None = None
     """The scaling, where it is settled already because the rows are a factor of centred data."""
+
+
+def seed_of(random_state: object) -> int:
+    """The seed that `random_state` stands for. None is a fixed one, so that results repeat."""
+    if random_state is None:
+        return 0
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    if not isinstance(random_state, Integral) or int(random_state) < 0:
+        raise InputTypeError(
+            "The 'random_state' parameter must be None, a RandomState, a Generator or a whole "
+            f"number of at least 0. Got {random_state!r:.40} instead."
+        )
+    return int(random_state)
 
 
 def check_count(count: int, width: int) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from eigenlens.analysis.stability import stability as resample
 from eigenlens.charts.colours import BLUE, GREY, INK, ORANGE, RED
 from eigenlens.charts.components import Components, model_of
 from eigenlens.charts.exhibit import Exhibit
-from eigenlens.charts.summaries import Intervals, Scree
+from eigenlens.charts.summaries import Intervals, Scree, share_of
 from eigenlens.data.containers import budget_of
 from eigenlens.errors import InputError
 from eigenlens.plot.canvas import axes, caption, plain
@@ -54,9 +53,8 @@ def scree(
             if X is None
             else Exhibit.of(model, X, wide=True).components
         )
-    asked = getattr(model, "n_components", None)
-    if threshold is None and isinstance(asked, Real) and 0 < float(asked) < 1:
-        threshold = float(asked)
+    if threshold is None:
+        threshold = share_of(getattr(model, "n_components", None))
     found, ax = Scree.of(parts, threshold), axes(ax)
     few = len(found.shares) <= _MOST_BARS
     for span, colour, name in (

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from numbers import Real
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,19 +12,15 @@ from eigenlens.arrays import Array
 from eigenlens.charts.colours import Colouring
 from eigenlens.charts.components import short
 from eigenlens.charts.exhibit import Exhibit
+from eigenlens.charts.summaries import share_of
 from eigenlens.charts.tags import Tags
 from eigenlens.data.names import printable
-from eigenlens.methods.counting.floor import Advice
 from eigenlens.methods.ica.model import Separation
 from eigenlens.methods.model import Model
-from eigenlens.methods.pca import fit_pca
-from eigenlens.methods.ppca.fit import Manner, fit_ppca
-from eigenlens.methods.settings import Keep, Settings
 
-_MOST_DESCRIBED, _MOST_LISTED, _MOST_COLOURS = 6, 8, 30
+_MOST_DESCRIBED, _MOST_LISTED = 6, 8
 # A label is mentioned if it accounts for this share of a component's variance.
 _SEPARATES = 0.3
-_NAMES = ("cluster", "person", "recognised as", "label")  # Labels, even where they are numerals.
 _SPIKY, _FAR, _MOST_EXTREMES, _EVENT_ROWS = 5, 2, 5, 20
 
 
@@ -40,58 +35,16 @@ class Section:
     closing: str = ""
 
 
-def colourings_of(exhibit: Exhibit, tags: Tags) -> list[Colouring]:
-    """The labels, with the one that best explains the picture first; then the variables."""
-    sample, parts = exhibit.sample, exhibit.own
-    labels = [
-        Colouring.of(name, column, False if name in _NAMES and column.dtype.kind in "OU" else None)
-        for name, column in tags.columns.items()
-    ]
-    labels = [
-        each
-        for each in labels
-        if not each.groups or (len(each.groups) > 1 and np.bincount(each.values).max() > 1)
-    ]
-
-    def explained(colouring: Colouring) -> float:
-        scores = sample.scores[:, :2]
-        if not colouring.groups:
-            return float(np.sum(colouring.correlations(scores, sample.typical) ** 2))
-        return float(colouring.separation(scores, sample.typical)[0].sum())
-
-    found = sorted(labels, key=explained, reverse=True)
-    if len(parts.variables) <= _MOST_COLOURS and parts.kind == "table":
-        values = zip(parts.variables, exhibit.values_at(sample.indices).T, strict=True)
-        found += [
-            replace(Colouring.of(name, column, True), is_label=False) for name, column in values
-        ]
-    return [*found, Colouring("Row order", sample.indices.astype(float), is_label=False)]
-
-
-def _advice(exhibit: Exhibit) -> Advice | None:
-    if (subject := exhibit.subject) is None or (model := subject.model).advice:
-        return getattr(exhibit.own.model, "advice", None)
-    if model.mean is None or model.certificate.solver == "hebbian" or not exhibit.trained_on:
-        return None
-    rows, settings = exhibit.rows, Settings(model.scaling)
-    if exhibit.has_gaps:
-        manner = Manner(exhibit.unstored_missing)
-        return fit_ppca(rows, Keep.of("auto", rows.profile), settings, manner).advice
-    return fit_pca(rows, Keep.of("auto", rows.profile), settings).advice
-
-
 def _how_many(exhibit: Exhibit, asked: object) -> Section:
-    parts, advice = exhibit.own, _advice(exhibit)
+    parts, advice = exhibit.own, exhibit.advice
     hold = "holds" if parts.kept == 1 else "hold"
     where = " in the kernel's feature space" * parts.curved
     where += " of the rows that were fitted" * (not exhibit.trained_on)
     lines = [
         f"{counted(parts.kept, parts.noun)} {hold} {parts.shares.sum():.1%} of the variance{where}."
     ]
-    if isinstance(asked, Real) and 0 < float(asked) < 1:
-        lines.append(
-            f"That is the fewest that pass the {100 * float(asked):g}% that was asked for."
-        )
+    if share := share_of(asked):
+        lines.append(f"That is the fewest that pass the {100 * share:g}% that was asked for.")
     elif advice and advice.count < parts.kept and isinstance(asked, str):
         lines.append("More than the recommended number were kept, to draw a picture.")
     elif advice is None:

@@ -16,10 +16,10 @@ from plotly.offline import get_plotlyjs
 from eigenlens.arrays import Array
 from eigenlens.atomic import check_writable, replacing
 from eigenlens.charts.exhibit import Exhibit
-from eigenlens.charts.tags import Tags
+from eigenlens.charts.tags import Tags, colourings_of
 from eigenlens.data.containers import budget_of
 from eigenlens.errors import InputError
-from eigenlens.reporting.findings import Findings, colourings_of
+from eigenlens.reporting.findings import Findings
 from eigenlens.reporting.payload import packed, payload
 
 SUFFIXES = (".html", ".htm")

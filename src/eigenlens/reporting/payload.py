@@ -6,7 +6,6 @@ import base64
 import io
 from dataclasses import asdict, is_dataclass
 from itertools import combinations
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -27,6 +26,7 @@ from eigenlens.charts.summaries import (
     OutlierMap,
     Scree,
     Traces,
+    share_of,
 )
 from eigenlens.charts.tags import Tags
 from eigenlens.methods.ica.model import Separation
@@ -205,8 +205,7 @@ def payload(
     parts, sample = exhibit.components, exhibit.sample
     sources = isinstance(parts.model, Separation)
     count = min(len(parts), MOST_TRACES if sources else _MOST_AXES)
-    share = float(asked) if isinstance(asked, Real) and 0 < float(asked) < 1 else None
-    scree, resampled = Scree.of(parts, share), exhibit.resampled
+    scree, resampled = Scree.of(parts, share_of(asked)), exhibit.resampled
     arrows, paired = parts.kind == "table" and count > 1, min(count, _MOST_AXES)
     pictures = range(min(len(parts), MOST_PICTURES))
     outliers = OutlierMap.of(exhibit) if isinstance(exhibit.checked, Check) else None
