@@ -190,3 +190,4 @@ def test_a_worker_killed_during_the_fit(client, tmp_path):
     data = da.from_array(DIGITS, (300, -1)).map_blocks(fragile, meta=DIGITS[:0])
     assert_contract(el.PCA(2, svd_solver="krylov").fit(data), DIGITS)
     assert int(killed.read_text()) in workers
+    client.wait_for_workers(2, timeout=30)  # A cluster can hang if it closes during a restart.

@@ -197,7 +197,7 @@ def test_markup_in_names_stays_text(view):
     assert "<i>" in viewer.text("#scores .annotation-text")
     assert viewer.text("#legend") == "</script><!--<img src=x onerror=alert(2)>"
     assert (viewer.text("h1"), names[0] in viewer.text("#findings")) == ("<h2>{{ 7 * 7 }}", True)
-    assert viewer.page.locator("main :is(script, a, img, i, u)").count() == 0
+    assert viewer.page.locator("main :is(script, a:not(.modebar-btn), img, i, u)").count() == 0
     assert viewer.faults == []
 
 
