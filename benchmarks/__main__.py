@@ -15,6 +15,7 @@ from benchmarks.analysis import ANALYSIS_CASES
 from benchmarks.applications import APPLICATION_CASES
 from benchmarks.cases import CASES, OURS, calls_of
 from benchmarks.commands import COMMAND_CASES, run_command_case
+from benchmarks.first_call import first_call
 from benchmarks.gaps import GAP_CASES
 from benchmarks.kernel import KERNEL_CASES
 from benchmarks.measure import exact_variances, peaks_in_new_process, seconds, stored_bytes
@@ -28,6 +29,7 @@ ENOUGH = 10
 SCENARIOS = (
     SCALING_CASES | KERNEL_CASES | GAP_CASES | SOURCE_CASES | ANALYSIS_CASES | APPLICATION_CASES
 )
+SCENARIOS["first-call"] = first_call
 
 
 @dataclass

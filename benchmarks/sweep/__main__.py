@@ -50,7 +50,7 @@ def summarise(outcomes):
                 f"{default:9.2f}{under:10}{min(ratios):7.2f}"
             )
     print("\nThe worst:", *map(line, sorted(outcomes, key=lambda each: each.ratio)[:10]), sep="\n")
-    planned = [each.planner for each in groups["PCA.fit"]]
+    planned = [each.planner for each in groups["PCA.fit"] + groups["PCA.fit, large"]]
     worst = max(planned, default=1)
     within = sum(each <= PLANNER_SLACK for each in planned)
     print(f"\nThe planner is within 20% in {within} of {len(planned)}; at worst {worst:.2f}x.")
@@ -61,7 +61,7 @@ def summarise(outcomes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--rounds", type=int, default=6, help="each draws 34 cases")
+    parser.add_argument("--rounds", type=int, default=6, help="each draws 35 cases")
     parser.add_argument("--cells", type=float, default=4e8, help="in the largest matrix")
     parser.add_argument("--only", default="", help="run the cases whose names match this pattern")
     arguments, outcomes = parser.parse_args(), []

@@ -83,8 +83,8 @@ def intelex(count):
     return PCA(count)
 
 
-def pca_fit(rng, most_cells):
-    matrix = Matrix.draw(rng, most_cells, 1e11)
+def pca_fit(rng, most_cells, large=False):
+    matrix = Matrix.draw(rng, most_cells, 1e11, least=most_cells / 8 if large else 100)
     count, scale = draw_count(rng, matrix.side), bool(rng.random() < 0.35)
     if matrix.rows * matrix.columns * (count or matrix.side) > 1e10:
         count = int(log_uniform(rng, 1, min(100, matrix.side)))
@@ -193,4 +193,5 @@ FAMILIES = {
     "TruncatedSVD": (2, truncated_svd),
     "IncrementalPCA": (2, partial(_streaming, hebbian=False)),
     "HebbianPCA": (1, partial(_streaming, hebbian=True)),
+    "PCA.fit, large": (1, partial(pca_fit, large=True)),
 }
