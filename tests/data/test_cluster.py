@@ -28,11 +28,11 @@ FRAME = pd.DataFrame(DIGITS).add_prefix("p")
 @pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
-        Client(local, set_as_default=False) as client,
-    ):
+    local = LocalCluster(n_workers=2, threads_per_worker=1, **options)
+    with Client(local, set_as_default=False) as client:
         yield client
+    with suppress(TimeoutError):  # Some versions wait for ever on a worker that was killed.
+        local.close(timeout=10)
 
 
 @pytest.fixture
@@ -190,4 +190,3 @@ def test_a_worker_killed_during_the_fit(client, tmp_path):
     data = da.from_array(DIGITS, (300, -1)).map_blocks(fragile, meta=DIGITS[:0])
     assert_contract(el.PCA(2, svd_solver="krylov").fit(data), DIGITS)
     assert int(killed.read_text()) in workers
-    client.wait_for_workers(2, timeout=30)  # A cluster can hang if it closes during a restart.

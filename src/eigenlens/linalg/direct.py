@@ -29,7 +29,8 @@ _WORST_ENTRY = 32
 _TYPICAL_ENTRY = 8
 _WIDTH = 8
 _SUBSET_FROM, _SUBSET_FROM_COLD, _MOST_RESIDUAL = 30, 1200, 100 * EPS
-_THREADED_WORK = 330**3
+# After a threaded call BLAS's workers spin, which costs the next pass more than a short call gains.
+_THREADED_WORK = 600**3
 
 
 def _lapack(call: Callable[[], R], work: float) -> R:
@@ -137,7 +138,7 @@ def _subset(matrix: Array, count: int) -> Eigenpairs | None:
 def lapack_pairs(matrix: Array, count: int) -> Eigenpairs:
     """At least the leading `count` eigenpairs of a symmetric matrix, without iterating."""
     dim = len(matrix)
-    if subset_pays(dim, count) and (pairs := _lapack(partial(_subset, matrix, count), dim**3)):
+    if subset_pays(dim, count) and (pairs := _lapack(partial(_subset, matrix, count), dim**3 / 5)):
         return pairs
     return all_pairs(matrix)
 

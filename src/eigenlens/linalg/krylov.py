@@ -18,7 +18,7 @@ _CLUSTER = 30
 
 def basis_size(count: int, width: int) -> int:
     """How many vectors are held at most, when `count` are wanted."""
-    return 2 * count + max(9 * width, 2 * count) if width < count else 2 * count + 12 * width
+    return 2 * count + max(13 * width, 2 * count) if width < count else 2 * count + 12 * width
 
 
 def may_hide_copies(values: Array, width: int, residual: float) -> bool:
