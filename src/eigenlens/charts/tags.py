@@ -34,7 +34,8 @@ def _carried(exhibit: Exhibit, indices: Array) -> dict[str, Array]:
         return {column.name: values_of(column) for column in labels.iter_columns()}
     if fitted is None or not is_frame(data) or library_of(data) is None:
         return {}
-    others = [at for at, name in enumerate(column_labels(data)) if str(name) not in set(fitted)]
+    variables = set(fitted)
+    others = [at for at, name in enumerate(column_labels(data)) if str(name) not in variables]
     others = others[:_MOST_COLUMNS]
     if library_of(data) == "pandas":
         return {str(data.columns[at]): values_of(data.iloc[indices, at]) for at in others}
