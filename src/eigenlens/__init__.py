@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from eigenlens.analysis.stability import stability
     from eigenlens.analysis.table import Table
     from eigenlens.data.source import Source
+    from eigenlens.data.weights import Frequencies
     from eigenlens.errors import (
         AccuracyWarning,
         EigenlensError,
@@ -42,6 +43,7 @@ __all__ = [
     "Eigenfaces",
     "EigenlensError",
     "FastICA",
+    "Frequencies",
     "HebbianPCA",
     "IncrementalPCA",
     "InputError",
@@ -90,6 +92,7 @@ _HOMES = {
     "Table": "analysis.table",
     "Certificate": "linalg.certificate",
     "Source": "data.source",
+    "Frequencies": "data.weights",
     "read": "readers.files",
     "report": "reporting.page",
     "Report": "reporting.page",

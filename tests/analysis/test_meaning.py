@@ -28,6 +28,7 @@ def test_factominer(shared, variant):
     answer = json.loads((shared / f"reference/factominer_decathlon{variant}.json").read_text())
     table = pd.read_csv(shared / "data/decathlon.csv", index_col=0)
     active, weights = table.loc[answer["ind"]["names"]], answer.get("row_weights")
+    weights = weights and el.Frequencies(weights)  # As FactoMineR's v-test takes them.
     model = el.PCA(5, scale=True, ddof=0).fit(active.iloc[:, :10], sample_weight=weights)
     found = el.describe(
         model,

@@ -63,7 +63,7 @@ def test_the_uncentred_the_weighted_the_wide_and_the_gappy():
         return np.log(found.eigenvalues["PC1", "high"] / found.eigenvalues["PC1", "variance"])
 
     few, plain = DATA[:200], width(el.PCA(1), DATA[:200])
-    assert_allclose(width(el.PCA(1), few, np.full(200, 4)), plain / 2, rtol=0.3)
+    assert_allclose(width(el.PCA(1), few, el.Frequencies(np.full(200, 4))), plain / 2, rtol=0.3)
     assert_allclose(width(el.PCA(1), few, np.full(200, 0.3)), plain, rtol=0.05)
     assert_allclose(width(el.PCA(1), np.tile(few, 50)), plain, rtol=1e-6)
     assert_allclose(

@@ -73,7 +73,7 @@ def test_every_attribute_and_method_is_pcas(count, scale):
     weights = np.random.default_rng(0).integers(0, 3, len(data))
     ours = el.IncrementalPCA(count, scale=scale, whiten=True)
     for part in (slice(5000), slice(5000, 5001), slice(5002, None), slice(5001, 5002)):
-        ours.partial_fit(data[part], sample_weight=weights[part])
+        ours.partial_fit(data[part], sample_weight=el.Frequencies(weights[part]))
     whole = el.PCA(count, scale=scale, whiten=True).fit(np.repeat(data, weights, axis=0))
     for name in ("explained_variance_", "singular_values_", "mean_", "noise_variance_"):
         assert_allclose(getattr(ours, name), getattr(whole, name), rtol=1e-8)

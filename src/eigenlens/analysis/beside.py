@@ -7,9 +7,9 @@ import narwhals as nw
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.data.frames import is_frame
+from eigenlens.data.frames import aligned, is_frame
+from eigenlens.data.matrices import dense
 from eigenlens.data.names import positions
-from eigenlens.data.points import dense
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError
 
@@ -24,21 +24,6 @@ def values_of(column: Any) -> Array:
     values = np.array(series.to_list(), object)
     values[series.is_null().to_numpy()] = None
     return values
-
-
-def _aligned(column: Any, data: Any, name: object, role: str) -> Any:
-    """A pandas series in the order of a pandas frame's rows."""
-    series = column.to_native() if isinstance(column, nw.Series) else column
-    if not (nw.dependencies.is_pandas_series(series) and nw.dependencies.is_pandas_dataframe(data)):
-        return column
-    if series.index.equals(data.index):
-        return series
-    if series.index.is_unique and data.index.isin(series.index).all():
-        return series.reindex(data.index)
-    raise InputError(
-        f'The index of the {role} column "{name}" does not match that of X. '
-        "To match by position, pass its to_numpy()."
-    )
 
 
 def _named(data: Any, names: list[str], role: str) -> dict[str, Any]:
@@ -77,7 +62,8 @@ def columns_of(given: Any, data: Any, count: int, role: str = "supplementary") -
     elif not isinstance(given, Mapping):
         given = {getattr(given, "name", None) or stem: given}
     columns = {
-        str(name): values_of(_aligned(column, data, name, role)) for name, column in given.items()
+        str(name): values_of(aligned(column, data, f'the {role} column "{name}"'))
+        for name, column in given.items()
     }
     if not columns:
         raise InputError(f"No {role} column was given. Name one, or pass None.")

@@ -117,7 +117,7 @@ def choose_k(
         raise InputError(f"unstored must be 'zero' or 'missing', not {unstored!r}.")
     settings = Settings(Scaling(scale=bool(scale), ddof=0), seed=seed_of(random_state))
     with budget_of(X), serial_blas(), np.errstate(all="ignore"):
-        rows = given_rows(X, sample_weight)
+        rows = given_rows(X, sample_weight).without_zero_weights()
         if rows.profile.n_rows < 2:
             raise InputError("The data has 1 sample, and a variance takes at least two.")
         complete, advice = rows if not has_gaps(rows, unstored == "missing") else None, None

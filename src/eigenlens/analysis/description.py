@@ -57,7 +57,7 @@ class RowTables(Answer):
 
     def _contributions(self) -> Table:
         weights = self._rows.weights()
-        squares = self._placed[0] ** 2 * (1 if weights is None else weights[:, None])
+        squares = (self._placed[0] * (1 if weights is None else np.sqrt(weights)[:, None])) ** 2
         return self._table(
             100 * ratio(squares, squares.sum(axis=0)), "Contributions of the rows (%)"
         )
@@ -155,7 +155,7 @@ def _around_gaps(subject: Subject, rows: Rows) -> Array:
 
 def correlations_of(subject: Subject, rows: Rows) -> Array:
     """Of each variable with each component's scores."""
-    subspace = subject.model.gaussian
+    subspace, rows = subject.model.gaussian, rows.without_zero_weights()
     if subject.has_gaps(rows):
         return _around_gaps(subject, rows)
     matrix = subspace.axes.T.astype(DOUBLE) * (subspace.variances > 0)
@@ -166,6 +166,7 @@ def correlations_of(subject: Subject, rows: Rows) -> Array:
 
 def correlations_with(rows: Rows, matrix: Array) -> Array:
     """Of each variable with each column of `rows @ matrix`."""
+    rows = rows.without_zero_weights()
     data = Standardized.of(rows, moments_of(rows), Scaling(ddof=0))
     if not (data.total and matrix.size):
         return np.zeros(matrix.shape)

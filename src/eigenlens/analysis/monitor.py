@@ -206,7 +206,7 @@ class Monitor:
         return f"Monitor({self.model!r}, alpha={self.alpha:g}, {limits})"
 
 
-def monitor(model: Any, X: Any, alpha: float = 0.01) -> Monitor:
+def monitor(model: Any, X: Any, alpha: float = 0.01, *, sample_weight: Any = None) -> Monitor:
     """Fix the limits of Hotelling's T² and of the squared residual (SPE) from ordinary rows.
 
     Parameters
@@ -216,6 +216,8 @@ def monitor(model: Any, X: Any, alpha: float = 0.01) -> Monitor:
         The training data, in its order of time if it has one.
     alpha : float, default=0.01
         The share of ordinary rows that exceed each limit.
+    sample_weight : array-like of shape (n_samples,), optional
+        The weights that the model was fitted with.
 
     Returns
     -------
@@ -231,7 +233,7 @@ def monitor(model: Any, X: Any, alpha: float = 0.01) -> Monitor:
     """
     subject = Subject.of(model, "monitor", X)
     with budget_of(X), serial_blas():
-        rows = subject.training_rows(X)
+        rows = subject.training_rows(X, sample_weight)
         calibration = Calibration(subject.model, rows, alpha, subject.unstored_missing)
         estimator = copy.deepcopy(model.model if isinstance(model, Monitor) else model)
         found = Monitor.of(estimator, calibration.new(), X)

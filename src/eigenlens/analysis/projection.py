@@ -17,10 +17,11 @@ from eigenlens.data.block import Block
 from eigenlens.data.containers import as_rows, budget_of, on_host
 from eigenlens.data.derived import gathered
 from eigenlens.data.faults import check_finite, raise_for_nonfinite
+from eigenlens.data.matrices import dense
 from eigenlens.data.names import variable_names
-from eigenlens.data.points import dense
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError, blaming
+from eigenlens.linalg import lapack
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,7 +88,7 @@ def _factored(vectors: Array, rounding: float) -> tuple[Array, Array]:
     largest = np.abs(vectors).max(axis=1, keepdims=True)
     units = np.where(largest > 0, largest, 1)  # A short vector is no less a vector.
     scaled = vectors / units
-    left, singular, span = np.linalg.svd(scaled, full_matrices=False)
+    left, singular, span = lapack.svd(scaled)
     limit = max(EPS * max(vectors.shape) * singular[0], rounding * np.linalg.norm(scaled))
     rank = int(np.count_nonzero(singular > limit))
     coordinates = left[:, :rank] * singular[:rank]

@@ -18,6 +18,7 @@ from eigenlens.blas import serial_blas
 from eigenlens.data.containers import budget_of
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
+from eigenlens.linalg import lapack
 from eigenlens.methods.bootstrap import draws
 from eigenlens.methods.counting.spectrum import SPARE
 from eigenlens.methods.settings import seed_of
@@ -80,7 +81,7 @@ def _degrees(cosines: Array, level: float) -> Array:
 
 
 def _subspace_angle(overlaps: Array, span: slice, level: float) -> float:
-    return float(_degrees(np.linalg.svd(overlaps[:, span, span], compute_uv=False)[:, -1], level))
+    return float(_degrees(lapack.singular_values(overlaps[:, span, span])[:, -1], level))
 
 
 def _firm(overlaps: Array) -> Array:
@@ -185,7 +186,7 @@ def resampled(
     most: int | None = None,
 ) -> Stability:
     """Of the first `most` components, or all."""
-    subspace = subject.model.gaussian.without_nulls()
+    subspace, rows = subject.model.gaussian.without_nulls(), rows.without_zero_weights()
     axes, variances = subspace.axes[:most], subspace.variances[:most]
     if not (count := len(axes)):
         raise InputError("The model has no component with any variance, so none can move.")
@@ -204,7 +205,7 @@ def resampled(
 
     # The spread of so many draws of so many rows is itself uncertain, as in Student's t.
     normal = NormalDist().inv_cdf((1 + level) / 2)
-    reach = normal + (normal**3 + normal) / 4 * (1 / n_draws + 4 / rows.profile.n_rows)
+    reach = normal + (normal**3 + normal) / 4 * (1 / n_draws + 4 / rows.n_independent())
     margins = reach * np.sqrt(squares.T / n_draws)
     errors = np.sqrt(np.mean((np.array(values) / variances - 1) ** 2, axis=0))
     factors = np.exp(np.minimum(reach * errors, 100))

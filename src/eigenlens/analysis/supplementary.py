@@ -14,7 +14,7 @@ from eigenlens.analysis.subject import ratio
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import Array, column_squares
 from eigenlens.data.block import Block
-from eigenlens.data.points import dense, is_dense
+from eigenlens.data.matrices import dense, is_dense
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
 from eigenlens.methods.ppca.inference import Inference
@@ -47,7 +47,9 @@ def _weights(rows: Rows) -> Array:
 
 
 def _centred(values: Array, weights: Array) -> Array:
+    """With 0 in the rows that have no weight, whose squares might overflow."""
     values = values - values[weights.argmax()]
+    values[weights == 0] = 0
     return np.asarray(values - weights @ values / (weights.sum() or 1))
 
 
@@ -85,6 +87,7 @@ def _members(column: Array, weights: Array) -> tuple[list[str], Any]:
 
 def _mean_distances(members: Any, rows: Rows, inference: Inference) -> Array:
     """The squared distance from the centre of each category's mean of its observed cells."""
+    members, rows = members[:, _weights(rows) > 0], rows.without_zero_weights()
     reading, size = inference.reading, 16 * members.shape[0] * rows.profile.n_columns
     memory.require(4 * size, f"The means of {members.shape[0]:,} categories", "Give fewer.")
 
@@ -104,6 +107,16 @@ def _mean_distances(members: Any, rows: Rows, inference: Inference) -> Array:
     return column_squares(ratio(*rows.sum(sums, size=size)).T * inference.unit)
 
 
+def _chance_variances(members: Any, frequencies: bool) -> Array:
+    """Of each category's mean less the mean of all, for scores of variance 1 under no effect."""
+    total = members.sum() or 1
+    shares = members / total
+    sizes = shares.sum(axis=1)[:, None]
+    squares = sizes / total if frequencies else shares.multiply(shares).sum(axis=1)[:, None]
+    variances = squares * (1 / sizes - 1) ** 2 + (squares.sum() - squares)
+    return ratio(variances, 1 - squares.sum())
+
+
 def categories(
     given: Any, data: Any, scores: Table, rows: Rows, inference: Inference
 ) -> Categories:
@@ -114,7 +127,7 @@ def categories(
         sizes, weights = members.sum(axis=1)[:, None], members.sum(axis=0)
         centred, total = _centred(scores.values, weights), weights.sum()
         variances, effects = weights @ centred**2 / (total or 1), members @ centred / sizes
-        chance = np.sqrt(ratio(variances * (total - sizes).clip(0), sizes * (total - 1)))
+        chance = np.sqrt(variances * _chance_variances(members, rows.profile.frequencies))
         means = members @ scores.values / sizes
         # Gaps are filled in the scores and passed over in the means, so the two may disagree.
         squares = np.maximum(_mean_distances(members, rows, inference), column_squares(means.T))

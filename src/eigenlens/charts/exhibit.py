@@ -19,7 +19,7 @@ from eigenlens.charts.widening import widened
 from eigenlens.data.affine import Affine
 from eigenlens.data.block import Block
 from eigenlens.data.derived import gathered
-from eigenlens.data.points import dense
+from eigenlens.data.matrices import dense
 from eigenlens.data.rowmap import RowMap
 from eigenlens.data.rows import Rows
 from eigenlens.data.source import Source
@@ -141,7 +141,7 @@ class Exhibit:
                 ]
             return total
 
-        weight, first, second = self.rows.sum(sums)
+        weight, first, second = self.rows.without_zero_weights().sum(sums)
         if not np.isfinite(first).all():
             scoring.refuse(self.rows)
         centred = self.own.mean is not None or not isinstance(model, Model)

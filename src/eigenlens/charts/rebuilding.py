@@ -173,7 +173,7 @@ def _mean_squares(exhibit: Exhibit) -> Array:
             total[count:, 0] += weights @ placed[:, -2], weights.sum()
         return total
 
-    total = exhibit.rows.sum(sums).astype(DOUBLE)
+    total = exhibit.rows.without_zero_weights().sum(sums).astype(DOUBLE)
     if turn is None:
         dropped = total[:count, 0][::-1].cumsum()[::-1]
     else:

@@ -87,11 +87,17 @@ class Residuals:
     axes: Array
     close: Array
     """See `Block.distances`."""
+    remainder: Array | None = None
+    """What is left of the centre, where float64 cannot hold all its digits."""
 
     def __post_init__(self) -> None:
         self.axes = np.ascontiguousarray(self.axes, DOUBLE)
 
     def of_block(self, block: Block) -> tuple[Array, Array]:
         scores = self.projection.of_block(block)
+        axes, along = self.axes, scores
+        if self.remainder is not None:  # It is one more axis, on which every row scores 1.
+            axes = np.vstack([axes, self.remainder * self.factors])
+            along = np.column_stack([scores, np.ones(len(scores))])
         with np.errstate(all="ignore"):
-            return scores, block.distances(self.centre, self.factors, self.axes, scores, self.close)
+            return scores, block.distances(self.centre, self.factors, axes, along, self.close)

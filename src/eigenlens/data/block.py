@@ -24,6 +24,8 @@ class Sums:
     first: Array
     squares: Array
     products: Array | None
+    single: bool = False
+    """Whether the squares were added in float32."""
 
 
 @dataclass(slots=True)
@@ -95,13 +97,20 @@ class Block(ABC):
         """Some of the columns of a block that has not been shifted."""
         return type(self)(self.values[:, columns], self.weights, self.span)
 
+    def centred_tiles(self, rows: int, centre: Array) -> Iterator[tuple[slice, Array]]:
+        """`tiles` in float64 less a row, of a block that has not been shifted."""
+        if (shift := self.affordable(centre)) is centre:
+            return self.minus(centre[None]).tiles(rows, DOUBLE)
+        shifted, left = self.minus(shift[None]) if shift.any() else self, centre - shift
+        return ((place, tile - left) for place, tile in shifted.tiles(rows, DOUBLE))
+
     def subtracted_distances(
         self, centre: Array, factors: Array, axes: Array, scores: Array
     ) -> Array:
         """`distances`, from each row's difference in full."""
         distances = np.empty(len(scores))
-        for place, tile in self.tiles(max(16, 2**16 // len(centre)), DOUBLE):
-            differences = (tile - centre) * factors
+        for place, tile in self.centred_tiles(max(16, 2**16 // len(centre)), centre):
+            differences = tile * factors
             differences -= scores[place] @ axes
             distances[place] = column_squares(differences.T)
         return distances

@@ -16,6 +16,8 @@ import scipy.sparse as sp
 
 from eigenlens.arrays import DOUBLE, Array, DType
 from eigenlens.data.block import Block
+from eigenlens.data.digits import is_long, resolution
+from eigenlens.data.matrices import compressed
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Maps, Rows, block_of, holding, mapped, result_array
 from eigenlens.data.stored import Stored, spans_of
@@ -56,6 +58,8 @@ class DaskRows(Rows):
             width, lengths = meta.shape[1], [math.nan] * data.npartitions
             # Partitions that the metadata calls integers may hold fractions or NaN.
             dtype = meta.dtype if meta.dtype.kind == "f" else DOUBLE
+            if resolutions is None and is_long(meta.dtype):
+                resolutions = np.full(width, resolution(meta.dtype))
             parts = [dask.delayed(_frame_matrix)(part, dtype) for part in data.to_delayed()]
         else:
             if data.ndim != 2 or data.dtype.kind not in "fiub":
@@ -96,6 +100,15 @@ class DaskRows(Rows):
 
     def around(self, indices: Array) -> Rows:
         return self._with(_chosen=holding(spans_of(map(int, self._lengths)), indices))
+
+    def _subset(self, mask: Array, profile: Profile, weights: Array | None) -> Rows:
+        masks = (mask[span] for span in spans_of(map(int, self._lengths)))
+        kept = [(part, own) for part, own in zip(self._parts, masks, strict=True) if own.any()]
+        parts = [
+            part if own.all() else dask.delayed(_masked)(part, _opaque(own)) for part, own in kept
+        ]
+        lengths = [int(own.sum()) for _, own in kept]
+        return self._with(profile=profile, _parts=parts, _lengths=lengths, _weights=weights)
 
     def _tasks(self, function: Callable[[Block], Any]) -> list[Any]:
         """The function goes into the graph once, however many partitions share it."""
@@ -175,6 +188,10 @@ def _call(function: _Box, *arguments: Any) -> Any:
     return function.value(*arguments)
 
 
+def _masked(matrix: Any, mask: _Box) -> Any:
+    return matrix[mask.value]
+
+
 def _matrix(*chunks: Any) -> Any:
     """The chunks of one run of rows, side by side. Sparse ones may be SciPy's or PyData's."""
     chunks = tuple(
@@ -182,6 +199,7 @@ def _matrix(*chunks: Any) -> Any:
     )
     if all(isinstance(chunk, np.ndarray) for chunk in chunks):
         return np.asarray(chunks[0] if len(chunks) == 1 else np.hstack(chunks))
+    chunks = tuple(compressed(chunk) if sp.issparse(chunk) else chunk for chunk in chunks)
     parts = [sp.csr_array(chunk.tocsr() if hasattr(chunk, "tocsr") else chunk) for chunk in chunks]
     return parts[0] if len(parts) == 1 else sp.hstack(parts, format="csr")
 
@@ -190,7 +208,9 @@ def _frame_matrix(frame: Any, dtype: DType) -> Any:
     from eigenlens.data.frames import frame_values
 
     values = frame_values(frame, None)[0]
-    return _matrix(values.astype(np.promote_types(values.dtype, dtype), copy=False))
+    if not is_long(values.dtype):
+        values = values.astype(np.promote_types(values.dtype, dtype), copy=False)
+    return _matrix(values)
 
 
 def _measure(matrix: Any) -> tuple[int, int, bool]:

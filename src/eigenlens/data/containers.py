@@ -12,12 +12,15 @@ import numpy as np
 
 from eigenlens import memory
 from eigenlens.arrays import DOUBLE, Array, result_dtype
+from eigenlens.data.digits import EXTENDED, is_long
 from eigenlens.data.faults import missing_values
+from eigenlens.data.matrices import compressed, is_dense
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.data.source import Source
 from eigenlens.data.stored import Stored
 from eigenlens.data.streamed import StreamedRows
+from eigenlens.data.weights import Frequencies, checked_weights
 from eigenlens.errors import InputError, InputTypeError
 
 if TYPE_CHECKING:
@@ -36,6 +39,20 @@ def as_rows(
     Named columns are put in the order of `columns`, where that is given. With `lazy`, a Dask
     collection is not even counted, and its rows serve only for a lazy result.
     """
+    rows = _unweighted_rows(data, columns, lazy)
+    if weights is None:
+        return rows
+    if frequencies := isinstance(weights, Frequencies):
+        weights = weights.counts
+    if hasattr(type(data), "columns"):
+        from eigenlens.data.frames import aligned
+
+        weights = aligned(weights, data, "sample_weight")
+    rows.profile = replace(rows.profile, frequencies=frequencies)
+    return rows.weighted(checked_weights(on_host(weights), rows.profile.n_rows, frequencies))
+
+
+def _unweighted_rows(data: Any, columns: Sequence[str] | None, lazy: bool) -> Rows:
     names = resolution = places = None
     sparse = on_disk = False
     if type(data) is Source:
@@ -43,12 +60,12 @@ def as_rows(
         data, names, resolution = source.values, source.columns, source.resolutions
         places = source.places
         if type(data) is Stored:
-            return streamed_rows(source, weights)
+            return streamed_rows(source)
     if type(data) is not np.ndarray:
         if hasattr(type(data), "__dask_graph__"):
-            return _dask_rows(data, weights, columns, lazy)
+            return _dask_rows(data, columns, lazy)
         if _is_on_device(data):
-            return _device_rows(data, weights)
+            return _device_rows(data)
         on_disk = isinstance(data, np.memmap)
         if hasattr(type(data), "columns"):
             from eigenlens.data.frames import frame_values
@@ -58,26 +75,25 @@ def as_rows(
         sparse = "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
     matrix: Any = data if sparse else _array(data)
     _check_shape(matrix.shape)
-    if sparse and matrix.format not in ("csr", "csc"):
-        matrix = matrix.tocsr()
+    if sparse:
+        matrix = compressed(matrix)
     profile = Profile(
         matrix.shape[0],
         matrix.shape[1],
         matrix.dtype,
         matrix.size,
         sparse,
-        weights is not None,
-        on_disk,
-        names,
-        resolution,
-        places,
+        on_disk=on_disk,
+        names=names,
+        resolutions=resolution,
+        places=places,
     )
     if type(data) is not np.ndarray and isinstance(data, np.ma.MaskedArray):
         _check_mask(np.ma.getmaskarray(data), profile)
-    if matrix.dtype.kind not in "fiub" or matrix.dtype.itemsize > 8:
+    if matrix.dtype.kind not in "fiub" or (matrix.dtype.itemsize > 8 and _is_double(matrix)):
         matrix = _numbers(matrix, profile)
         profile = replace(profile, dtype=DOUBLE)
-    return ResidentRows(matrix, profile, None if weights is None else _weights(weights, profile))
+    return ResidentRows(matrix, profile)
 
 
 def budget_of(data: Any) -> AbstractContextManager[None]:
@@ -85,12 +101,9 @@ def budget_of(data: Any) -> AbstractContextManager[None]:
     return memory.within(data.budget) if type(data) is Source else _NO_BUDGET
 
 
-def streamed_rows(source: Source, weights: Any = None) -> StreamedRows:
+def streamed_rows(source: Source) -> StreamedRows:
     """A source's rows piece by piece, whether they are on disk or in memory."""
-    stored, profile = _stored(source)
-    if weights is None:
-        return StreamedRows(stored, profile)
-    return StreamedRows(stored, replace(profile, weighted=True), _weights(weights, profile))
+    return StreamedRows(*_stored(source))
 
 
 def cluster_rows(source: Source, client: Any) -> DaskRows:
@@ -106,7 +119,7 @@ def _stored(source: Source) -> tuple[Stored, Profile]:
         resident = as_rows(source)
         assert isinstance(resident, ResidentRows)
         stored = Stored.over(resident.matrix)
-    if stored.dtype.kind not in "fiub" or stored.dtype.itemsize > 8:
+    if stored.dtype.kind not in "fiub":
         raise InputTypeError(f"Data of dtype {stored.dtype} cannot be streamed. Save it as floats.")
     return stored, Profile(
         *stored.shape,
@@ -121,7 +134,7 @@ def _stored(source: Source) -> tuple[Stored, Profile]:
     )
 
 
-def _dask_rows(data: Any, weights: Any, columns: Sequence[str] | None, lazy: bool) -> Rows:
+def _dask_rows(data: Any, columns: Sequence[str] | None, lazy: bool) -> Rows:
     from eigenlens.data.cluster import DaskRows
 
     rows = DaskRows.of_collection(data, columns)
@@ -129,7 +142,7 @@ def _dask_rows(data: Any, weights: Any, columns: Sequence[str] | None, lazy: boo
         return rows
     rows = rows.counted()
     _check_shape((rows.profile.n_rows, rows.profile.n_columns))
-    return rows if weights is None else rows.weighted(_weights(weights, rows.profile))
+    return rows
 
 
 def _is_on_device(data: Any) -> bool:
@@ -154,17 +167,16 @@ def with_nan(data: Any) -> Any:
     """The data on the host, with NaN in place of any masked cells."""
     if not isinstance(data, np.ma.MaskedArray) or not np.ma.is_masked(data):
         return on_host(data)
-    return np.ma.filled(data.astype(result_dtype(data.dtype)), np.nan)
+    return np.ma.filled(
+        data.astype(EXTENDED if is_long(data.dtype) else result_dtype(data.dtype)), np.nan
+    )
 
 
-def _device_rows(data: Any, weights: Any) -> Rows:
+def _device_rows(data: Any) -> Rows:
     from eigenlens.data.device import DeviceRows, described
 
     _check_shape(tuple(data.shape))
-    array, profile = described(data)
-    if weights is None:
-        return DeviceRows(array, profile)
-    return DeviceRows(array, replace(profile, weighted=True), _weights(weights, profile))
+    return DeviceRows(*described(data))
 
 
 def _array(data: Any) -> Array:
@@ -199,6 +211,12 @@ def _check_mask(mask: Array, profile: Profile) -> None:
         raise missing_values(profile, column, len(gaps), int(gaps[0]), "masked")
 
 
+def _is_double(matrix: Any) -> bool:
+    """Whether long doubles are to become float64: dense ones stay if they have digits to lose."""
+    with np.errstate(over="ignore"):
+        return not is_dense(matrix) or np.array_equal(matrix, matrix.astype(DOUBLE), equal_nan=True)
+
+
 def _numbers(matrix: Any, profile: Profile) -> Any:
     """Objects, numerals or long doubles as float64."""
     if matrix.dtype.kind == "c":
@@ -219,25 +237,3 @@ def _numbers(matrix: Any, profile: Profile) -> Any:
                     "Drop the column, or encode it as numbers."
                 ) from error
         raise
-
-
-def _weights(weights: Any, profile: Profile) -> Array:
-    weights = on_host(weights)
-    try:
-        values = np.array(weights, DOUBLE)
-    except (TypeError, ValueError) as error:
-        raise InputTypeError(f"sample_weight must hold numbers: {error}") from error
-    if values.ndim == 0:
-        values = np.full(profile.n_rows, values)
-    if values.shape != (profile.n_rows,):
-        raise InputError(
-            f"sample_weight has shape {values.shape}, and needs one weight for each of the "
-            f"{profile.n_rows:,} rows."
-        )
-    if len(bad := np.flatnonzero(~(values >= 0) | np.isinf(values))):
-        raise InputError(
-            f"sample_weight[{bad[0]}] is {values[bad[0]]}. Weights must be finite and not negative."
-        )
-    if not values.any():
-        raise InputError("sample_weight is zero for every row. Give some row a positive weight.")
-    return values

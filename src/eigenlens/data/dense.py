@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, SINGLE, Array, DType, column_squares, result_dtype
 from eigenlens.data.block import MILD_OFFSET, Block, Sums
+from eigenlens.data.digits import difference, rounds_near
+from eigenlens.data.products import NARROW, STRIP_ROWS, Products, weighted_sum
 from eigenlens.linalg import skinny
 from eigenlens.parallel import checkpoint
 
@@ -18,9 +20,6 @@ _SAMPLE_ROWS = 64
 _TILES_A_SUM = 32
 # Products of numbers within ±128, summed over this many rows, stay within 2^24: exact in float32.
 _EXACT_ROWS = 1024
-# Up to this many columns, BLAS's symmetric product is several times slower than a batch of general
-# ones, each of a strip of rows.
-_NARROW, _STRIP_ROWS = 32, 512
 
 
 def byte_centre(dtype: DType) -> float:
@@ -60,6 +59,13 @@ class DenseBlock(Block):
 
     def tiles(self, rows: int, dtype: DType) -> Iterator[tuple[slice, Array]]:
         values, shift = self.values, self.shift
+        if shift is not None and rounds_near(values.dtype, shift):
+            for start in range(0, len(values), rows):
+                checkpoint()
+                place = slice(start, start + rows)
+                tile = difference(values[place], shift[place] if len(shift) > 1 else shift)
+                yield place, tile.astype(dtype, copy=False)
+            return
         if len(values) <= rows and shift is not None:
             yield slice(None), (values - shift).astype(dtype, copy=False)
             return
@@ -95,23 +101,29 @@ class DenseBlock(Block):
             yield place, tile
 
     def origin(self) -> Array:
-        values = self.values
-        first: Array = values[0].astype(DOUBLE)
+        values, weights = self.values, self.weights
+        # A row of next to no weight may lie anywhere.
+        heaviest = 0 if weights is None else int(weights.argmax())
+        first: Array = values[heaviest].astype(DOUBLE)
         if values.size <= 2**14 or len(values) <= 16:
             return first
-        sample = values[:: max(8, len(values) // _SAMPLE_ROWS)]
+        stride = max(8, len(values) // _SAMPLE_ROWS)
+        sample = values[::stride]
+        if weights is None:
+            shares = np.full(len(sample), 1 / len(sample))
+        else:
+            shares = weights[::stride] / (weights[::stride].sum() + weights[heaviest] or 1)
         # Averaging differences from one row gives a constant column its exact value.
         total = np.zeros(len(first))
         squares = np.zeros(len(first))
         step = max(1, 2**16 // len(first))
         for start in range(0, len(sample), step):
-            differences = sample[start : start + step] - first
-            total += differences.sum(axis=0)
-            squares += column_squares(differences)
-        total /= len(sample)
+            differences = np.subtract(sample[start : start + step], first, dtype=DOUBLE)
+            total += shares[start : start + step] @ differences
+            squares += shares[start : start + step] @ np.square(differences, out=differences)
         mean: Array = first + total
         if values.dtype == DOUBLE:
-            variance = squares / len(sample) - total * total
+            variance = squares - total * total
             if (mean * mean <= MILD_OFFSET**2 * variance).all():
                 return np.zeros_like(mean)  # Then the values are multiplied where they lie.
         return mean
@@ -125,7 +137,7 @@ class DenseBlock(Block):
         if single:
             origin = origin.astype(SINGLE).astype(DOUBLE)
         shifted = self.minus(origin[None]) if np.count_nonzero(origin) else self
-        return Sums(origin, *shifted._accumulate(SINGLE if single else DOUBLE, precision))
+        return Sums(origin, *shifted._accumulate(SINGLE if single else DOUBLE, precision), single)
 
     def _exact_sums(self) -> Sums:
         """Sums of 8-bit values, free of rounding, about the whole number nearest the mean."""
@@ -141,11 +153,16 @@ class DenseBlock(Block):
     def _product_height(self, precision: DType) -> int:
         """Rows enough that adding a d x d result is cheap beside computing it."""
         columns = self.values.shape[1]
-        if columns <= _NARROW:
-            return self._height(precision, 1) // 2 // _STRIP_ROWS * _STRIP_ROWS
+        if columns <= NARROW:
+            return self._height(precision, 1) // 2 // STRIP_ROWS * STRIP_ROWS
         if precision == SINGLE and self.values.dtype.itemsize == 1:
             return _EXACT_ROWS
         return min(4096, self._height(precision, 8 * columns))
+
+    def _products(self, precision: DType) -> Products:
+        """In float32, those of other data are either exact or only a start."""
+        rounds = precision == DOUBLE or result_dtype(self.values.dtype) == SINGLE
+        return Products(self.values.shape[1], precision, rounds)
 
     def _accumulate(
         self, dtype: DType, precision: DType | None
@@ -155,11 +172,11 @@ class DenseBlock(Block):
         height = self._height(dtype, 4) if precision is None else self._product_height(precision)
         weights = np.ones(min(height, count), dtype)
         first, squares = np.zeros(columns), np.zeros(columns)
-        products = None if precision is None else _Products(columns, precision)
+        products = None if precision is None else self._products(precision)
         for place, tile in self.tiles(height, dtype):
             if self.weights is not None:
                 weights = self.weights[place].astype(dtype)
-            first += _weighted_sum(weights[: len(tile)], tile)
+            first += weighted_sum(weights[: len(tile)], tile)
             tile = self.weigh(tile, place)
             if precision is None or precision != dtype:
                 squares += column_squares(tile)
@@ -172,7 +189,7 @@ class DenseBlock(Block):
         return first, squares, products.total
 
     def products(self, precision: DType) -> Array:
-        products = _Products(self.values.shape[1], precision)
+        products = self._products(precision)
         for place, tile in self.tiles(self._product_height(precision), precision):
             products.add(self.weigh(tile, place))
         return products.total
@@ -222,47 +239,3 @@ class DenseBlock(Block):
         for _, tile in self.tiles(self._height(DOUBLE, 1), DOUBLE):
             np.maximum(largest, np.abs(tile).max(axis=0), out=largest)
         return largest
-
-
-def _multiplier(tile: Array) -> Callable[..., Array]:
-    """`matmul` holds other threads up when its result is small; `dot` copies a strided tile."""
-    return np.dot if tile.flags.forc or tile.shape[1] <= 22 else np.matmul
-
-
-def _strips(tile: Array) -> Array | None:
-    """A view of a tall and narrow tile as a batch, which leaves out only the last few rows."""
-    count, columns = len(tile) // _STRIP_ROWS, tile.shape[1]
-    if count < 2 or columns > _NARROW:
-        return None
-    return tile[: count * _STRIP_ROWS].reshape(count, _STRIP_ROWS, columns)
-
-
-def _weighted_sum(weights: Array, tile: Array) -> Array:
-    """In float32, no one sum runs over very many rows."""
-    if tile.dtype == DOUBLE or (strips := _strips(tile)) is None:
-        return np.asarray(_multiplier(tile)(weights, tile))
-    used = len(strips) * _STRIP_ROWS
-    parts = weights[:used].reshape(-1, 1, _STRIP_ROWS) @ strips
-    return np.asarray(np.add.reduce(parts[:, 0], dtype=DOUBLE) + weights[used:] @ tile[used:])
-
-
-class _Products:
-    """A running float64 sum of `tile' tile`, each product taken in `precision`."""
-
-    def __init__(self, columns: int, precision: DType) -> None:
-        self.total = np.zeros((columns, columns))
-        self._product = np.empty((columns, columns), precision)
-
-    def add(self, tile: Array) -> None:
-        tile = tile.astype(self._product.dtype, copy=False)
-        if (strips := _strips(tile)) is not None:
-            # Without the last column, NumPy does not see that the product is symmetric.
-            most = np.add.reduce(strips.swapaxes(1, 2) @ strips[..., :-1], dtype=DOUBLE)
-            self.total[:, :-1] += most
-            self.total[:-1, -1] += most[-1]
-            self.total[-1, -1] += np.add.reduce(
-                np.vecdot(last := strips[..., -1], last), dtype=DOUBLE
-            )
-            tile = tile[len(strips) * _STRIP_ROWS :]
-        if len(tile):
-            self.total += _multiplier(tile)(tile.T, tile, out=self._product)

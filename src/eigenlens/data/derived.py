@@ -119,5 +119,8 @@ class DerivedRows(Rows):
 
         return self._source.stack(fill, width, dtype)
 
+    def _subset(self, mask: Array, profile: Profile, weights: Array | None) -> Rows:
+        return self._with(profile=profile, _source=self._source.subset(mask))
+
     def transposed(self, weights: Array | None) -> Rows:
         raise TypeError("Rows that are computed as they are read have no columns to read.")

@@ -17,6 +17,7 @@ import numpy as np
 from eigenlens.arrays import DOUBLE, SINGLE, Array, DType
 from eigenlens.blas import threaded_blas
 from eigenlens.data.block import Block, Sums
+from eigenlens.data.products import gross_rows
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows, mapped, result_array
 from eigenlens.errors import InputError
@@ -71,7 +72,11 @@ class DeviceBlock(Block):
             tile = self.values[place, :]
             if sent is not None:
                 part = sent[place, :] if sent.shape[0] > 1 else sent
-                tile = xp.astype(tile, sent.dtype, copy=False) - part
+                if tile.dtype == xp.int64:  # The last digits would not survive a conversion.
+                    low = tile % 2**11
+                    tile = xp.astype(tile - low, xp.float64) - part + xp.astype(low, xp.float64)
+                else:
+                    tile = xp.astype(tile, sent.dtype, copy=False) - part
             yield place, xp.astype(tile, kind, copy=False)
 
     def _weighed(self, tile: Any, place: slice, power: float, dtype: DType) -> Any:
@@ -97,6 +102,8 @@ class DeviceBlock(Block):
 
     def origin(self) -> Array:
         xp, count = self._xp, self.values.shape[0]
+        if self.weights is not None:  # A row of next to no weight may lie anywhere.
+            return to_host(xp.astype(self.values[int(self.weights.argmax()), :], xp.float64))
         sample = xp.astype(self.values[:: max(1, count // 64), :], xp.float64)
         # Averaging differences from one row gives a constant column its exact value.
         return to_host(sample[0, :] + xp.mean(sample - sample[:1, :], axis=0))
@@ -120,7 +127,12 @@ class DeviceBlock(Block):
         total = xp.zeros((width, width), dtype=xp.float64, device=compat.device(self.values))
         for place, tile in self._tiles(dtype, _SINGLE_ROWS):
             tile = self._weighed(tile, place, 0.5, dtype)
-            total += xp.astype(tile.T @ tile, xp.float64, copy=False)
+            product = tile.T @ tile
+            if (gross := gross_rows(tile, xp.linalg.diagonal(product), xp)) is not None:
+                apart = tile * xp.astype(gross[:, None], tile.dtype)
+                total += xp.astype(apart.T @ apart, xp.float64, copy=False)
+                product = (tile - apart).T @ (tile - apart)
+            total += xp.astype(product, xp.float64, copy=False)
         return to_host((total + total.T) / 2)
 
     def times(self, matrix: Array, offset: Array | None, out: Any) -> None:
@@ -173,6 +185,14 @@ class DeviceRows(Rows):
     def __init__(self, array: Any, profile: Profile, weights: Array | None = None) -> None:
         super().__init__(profile, weights)
         self._source = DeviceBlock(array, weights, slice(0, profile.n_rows))
+
+    def _subset(self, mask: Array, profile: Profile, weights: Array | None) -> Rows:
+        source = self._source
+        indices = source._sent(np.flatnonzero(mask), np.dtype(np.int64))
+        return DeviceRows(source._xp.take(source.values, indices, axis=0), profile, weights)
+
+    def weighted(self, weights: Array) -> Rows:
+        return super().weighted(weights)._with(_source=replace(self._source, weights=weights))
 
     def blocks(self) -> Iterator[Block]:
         yield mapped(self._source, self._maps)

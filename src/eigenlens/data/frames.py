@@ -10,7 +10,8 @@ import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 
 from eigenlens import memory
-from eigenlens.arrays import DOUBLE, Array, DType, epsilon
+from eigenlens.arrays import DOUBLE, Array, DType
+from eigenlens.data import digits
 from eigenlens.errors import InputError, InputTypeError
 
 
@@ -61,13 +62,20 @@ def frame_values(
             values = native.to_numpy()
             return values, names, _resolutions(kinds[:1], values.dtype, len(kinds))
         values = native.to_numpy(np.result_type(*set(kinds))) if pandas else native.to_numpy()
-        return values, names, _resolutions(kinds, values.dtype, len(kinds))
+        long = (values[:, at] for at, kind in enumerate(kinds) if digits.is_long(kind))
+        if values.dtype != DOUBLE or not any(map(digits.exceeds_double, long)):
+            return values, names, _resolutions(kinds, values.dtype, len(kinds))
 
     if pandas:
         native = native.set_axis(names or [str(index) for index in range(len(labels))], axis=1)
     frame = nw.from_native(native, eager_only=True)
     parts = [_numbers(series) for series in frame.iter_columns()]
     dtype = np.result_type(*{part.dtype for part in parts})
+    for name, part in zip(frame.columns, parts, strict=True):
+        if dtype.kind == "f" and digits.is_long(part.dtype) and digits.exceeds_double(part):
+            if columns is None:
+                digits.check_joinable(name, part[part == part])
+            dtype = digits.EXTENDED
     values = np.empty((len(frame), len(parts)), dtype, order="F")
     for index, part in enumerate(parts):
         values[:, index] = part
@@ -76,8 +84,8 @@ def frame_values(
 
 def _resolutions(kinds: Sequence[DType], joined: DType, width: int) -> Array | None:
     """The columns' own rounding units, unless all are that of the `joined` dtype."""
-    units = {kind: epsilon(kind) for kind in set(kinds)}
-    if set(units.values()) == {epsilon(joined)}:
+    units = {kind: digits.resolution(kind) for kind in set(kinds)}
+    if set(units.values()) == {digits.resolution(joined)}:
         return None
     return np.resize([units[kind] for kind in kinds], width)
 
@@ -116,6 +124,20 @@ def filled_frame(native: Any, names: Sequence[str] | None, values: Array, everyw
     return result if labels is None else result.set_axis(labels, axis=1).copy()
 
 
+def aligned(column: Any, data: Any, title: str) -> Any:
+    """A pandas series in the order of a pandas frame's rows. Anything else goes by position."""
+    series = column.to_native() if isinstance(column, nw.Series) else column
+    if not (nw.dependencies.is_pandas_series(series) and is_pandas_dataframe(data)):
+        return column
+    if series.index.equals(data.index):
+        return series
+    if series.index.is_unique and data.index.isin(series.index).all():
+        return series.reindex(data.index)
+    raise InputError(
+        f"The index of {title} does not match that of X. To match by position, pass its to_numpy()."
+    )
+
+
 def is_frame(data: Any) -> bool:
     return bool(nw.dependencies.is_into_dataframe(data))
 
@@ -150,6 +172,9 @@ def _numbers(series: Any) -> Array:
     values: Array = (series.cast(nw.Float64) if wide_integers else series).to_numpy()
     if values.dtype.kind == "c":
         raise InputError(f'Complex data not supported: column "{series.name}". Split it in two.')
+    if dtype in (nw.Int64, nw.UInt64) and values.dtype == DOUBLE and digits.exceeds_double(values):
+        whole = series.fill_null(0).to_numpy().astype(digits.EXTENDED)
+        return np.where(np.isnan(values), np.nan, whole)
     if values.dtype.kind in "fiub":
         return values
     gaps = series.is_null().to_numpy()

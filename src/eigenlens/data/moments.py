@@ -32,6 +32,8 @@ class Moments:
     """The same about the origins that were used: the size of the sums that were rounded."""
     scatter: Array | None
     """The weighted cross products about the mean, where they were asked for."""
+    single: bool = False
+    """Whether the squares were added in float32."""
 
     @property
     def mean(self) -> Array:
@@ -62,9 +64,12 @@ class Moments:
         """The moments of a block, with the scatter if a `precision` is given to multiply in."""
         weight = block.weight
         moments = cls._centre(block.sums(block.origin(), precision), weight)
-        far = moments.summed > _CANCELLATION * moments.squares
-        if np.count_nonzero(far):
-            origin = np.where(far, moments.mean, moments.origin)
+        for _ in range(2):  # A mean from sums that have cancelled may itself be far off.
+            far = moments.summed > _CANCELLATION * moments.squares
+            if not np.count_nonzero(far):
+                break
+            if ((origin := np.where(far, moments.mean, moments.origin)) == moments.origin).all():
+                break
             del moments
             moments = cls._centre(block.sums(origin, precision), weight)
         return moments
@@ -75,7 +80,7 @@ class Moments:
         if sums.products is not None:
             _add_outer(sums.products, offset, -weight)
         squares = np.maximum(sums.squares - sums.first * offset, 0)
-        return cls(weight, sums.origin, offset, squares, sums.squares, sums.products)
+        return cls(weight, sums.origin, offset, squares, sums.squares, sums.products, sums.single)
 
     def __add__(self, other: Moments) -> Moments:
         if other.weight > self.weight:  # Keep the origin of the heavier side.
@@ -95,6 +100,7 @@ class Moments:
             self.squares + other.squares + between,
             self.summed + other.summed + between,
             scatter,
+            self.single or other.single,
         )
 
 

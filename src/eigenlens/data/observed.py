@@ -11,7 +11,8 @@ import numpy as np
 from eigenlens.arrays import DOUBLE, Array, column_squares
 from eigenlens.data.block import Block
 from eigenlens.data.derived import runs_of
-from eigenlens.data.points import canonical, dense, is_dense
+from eigenlens.data.digits import difference
+from eigenlens.data.matrices import canonical, dense, is_dense
 from eigenlens.data.rows import Rows
 from eigenlens.data.stored import rows_of
 from eigenlens.parallel import checkpoint
@@ -117,9 +118,7 @@ class Reading:
     def observed(self, matrix: Any) -> Observed:
         if not is_dense(matrix) and self.unstored_missing:
             return self._stored(canonical(matrix))
-        values = np.subtract(
-            matrix if is_dense(matrix) else dense(canonical(matrix)), self.centre, order="C"
-        )
+        values = difference(dense(matrix), self.centre)
         gaps = np.isnan(values)
         values *= self.factors
         if self.offset is not None:

@@ -145,17 +145,23 @@ class Covariance(DataOperator):
         return self._live((factor * data.factors).T).T
 
 
+def _unit(data: Standardized) -> float:
+    """The part of the factors that all columns share. What is left of each can be squared."""
+    return float(data.total**-0.5)
+
+
 class Gram(DataOperator):
     """`AA'`, which is smaller for wide data. It centres the vectors, not the matrix."""
 
     @classmethod
     def of(cls, data: Standardized) -> Gram:
-        unit = data.factors.max()
         # A constant column needs no weight of 0 unless rounding could leave a trace of it.
         alike = data.scale is None and (
             data.rows.profile.exact_in_single or not data.moments.mean[data.factors == 0].any()
         )
-        return cls._over(data, data.rows.transposed(None if alike else (data.factors / unit) ** 2))
+        return cls._over(
+            data, data.rows.transposed(None if alike else (data.factors / _unit(data)) ** 2)
+        )
 
     @property
     def dim(self) -> int:
@@ -176,10 +182,9 @@ class Gram(DataOperator):
     def _roots(self) -> Array:
         """`W^½` in A's unit: a column, or one number when rows have no weights."""
         weights = self.data.rows.weights()
-        roots: Array = self.data.factors.max() * (
-            1.0 if weights is None else np.sqrt(weights)[:, None]
+        return np.asarray(
+            _unit(self.data) * (1.0 if weights is None else np.sqrt(weights)[:, None])
         )
-        return roots
 
     @cached_property
     def _mean_direction(self) -> Array:
@@ -209,7 +214,10 @@ class Gram(DataOperator):
         products = rows.sum(lambda block: block.products(precision), size=8 * self.dim**2)
         lengths = np.sqrt(products.diagonal()) * self._roots.ravel()
         products = self._outward(products).T
-        return Product(self._outward(products), lengths, EPS if exact else epsilon(precision))
+        products = self._outward(products)
+        # Centring spreads one gross row over all the others, and its rounding with it.
+        lengths += 2 * np.maximum(np.sqrt(np.abs(products.diagonal())) - lengths, 0)
+        return Product(products, lengths, EPS if exact else epsilon(precision))
 
     def factor(self) -> Array:
         return self._outward(factor_of(self.rows, None).T).T
@@ -219,5 +227,5 @@ class Gram(DataOperator):
         axes = self.rows.stack(
             lambda block, out: block.times(inward, None, out), vectors.shape[1], DOUBLE
         )
-        axes *= (self.data.factors / self.data.factors.max())[:, None]
+        axes *= (self.data.factors / _unit(self.data))[:, None]
         return orthonormalize(axes)

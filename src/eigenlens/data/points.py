@@ -4,24 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, Array, DType, column_squares
+from eigenlens.data.digits import difference, rounds_near
+from eigenlens.data.matrices import canonical, dense, is_dense
+from eigenlens.data.profile import compiled_loops
 from eigenlens.data.rows import block_of
 
 # Sparse rows are compared as dense ones if that is small, or no more than this many times larger.
 _SMALL_CELLS, _DENSE_FACTOR = 2**20, 10
 _SAMPLE_ROWS = 64
-
-
-def is_dense(matrix: Any) -> bool:
-    return isinstance(matrix, np.ndarray)
-
-
-def dense(matrix: Any) -> Array:
-    return matrix if is_dense(matrix) else np.asarray(matrix.toarray())
 
 
 @dataclass(frozen=True)
@@ -91,9 +87,18 @@ class Points:
         return tile
 
     def _meetings(self, other: Points, ours: Array, theirs: Array, cityblock: bool) -> Array:
-        from eigenlens.data import compiled
-
-        return compiled.meetings(self.stored, other._by_columns, ours, theirs, cityblock)
+        """`ours + theirs`, and for each pair a sum over the columns that both store."""
+        columns = other._by_columns
+        if compiled := compiled_loops():
+            return np.asarray(compiled.meetings(self.stored, columns, ours, theirs, cityblock))
+        tile: Array = ours[:, None] + theirs
+        if not cityblock:
+            return np.asarray(tile + dense(self.stored @ columns.T))
+        for line, (start, stop) in zip(tile, pairwise(self.stored.indptr), strict=True):
+            met = columns[:, self.stored.indices[start:stop]]
+            x, y = np.repeat(self.stored.data[start:stop], np.diff(met.indptr)), met.data
+            line += np.bincount(met.indices, np.abs(x - y) - np.abs(x) - np.abs(y), len(line))
+        return tile
 
     def squared_distances(self, ours: Array, other: Points, theirs: Array) -> Array:
         """Between the points at `ours` and at `theirs`, pair by pair, with no cancellation."""
@@ -110,15 +115,6 @@ def _sizes(matrix: Any, cityblock: bool) -> Array:
     if is_dense(matrix):
         return np.abs(matrix).sum(axis=1) if cityblock else column_squares(matrix.T)
     return np.asarray((abs(matrix) if cityblock else matrix.multiply(matrix)).sum(axis=1)).ravel()
-
-
-def canonical(matrix: Any) -> Any:
-    """A float64 CSR copy with its duplicate entries added."""
-    import scipy.sparse as sp
-
-    copy = sp.csr_array(matrix, dtype=DOUBLE, copy=True)
-    copy.sum_duplicates()
-    return copy
 
 
 @dataclass(frozen=True)
@@ -143,7 +139,10 @@ class Frame:
             centre = _median(reference[:: max(1, count // _SAMPLE_ROWS)])
         shift, remainder = np.zeros(width) if centre is None else centre, None
         if is_dense(reference):
-            used = (reference != shift).any(axis=0)
+            if rounds_near(reference.dtype, shift):
+                used = difference(reference, shift).any(axis=0)
+            else:
+                used = (reference != shift).any(axis=0)
         else:
             shift = block_of(reference, None, slice(0, count)).affordable(shift)
             if measure == "dot" and centre is not None:
@@ -155,13 +154,13 @@ class Frame:
 
     def _coordinates(self, matrix: Any) -> Any:
         if not is_dense(matrix) and 2 * np.count_nonzero(self.shift) <= len(self.shift):
-            matrix = canonical(matrix)
             if self.shift.any():
-                block = block_of(matrix, None, slice(0, matrix.shape[0]))
+                block = block_of(matrix.tocsr(), None, slice(0, matrix.shape[0]))
                 matrix = block.minus(self.shift[None]).values
+            matrix = canonical(matrix)
             matrix.data *= self.factors[matrix.indices]
             return matrix
-        coordinates = (matrix if is_dense(matrix) else dense(canonical(matrix))) - self.shift
+        coordinates = difference(dense(matrix), self.shift)
         coordinates *= self.factors
         return coordinates
 

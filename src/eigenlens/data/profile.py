@@ -3,15 +3,29 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 
 import numpy as np
 
-from eigenlens.arrays import Array, DType, epsilon
+from eigenlens.arrays import Array, DType
+from eigenlens.data import digits
 
 # Below this many entries a sparse block is multiplied by SciPy, which spares loading Numba.
 COMPILED_ENTRIES = 50_000
 # From this density on, a sparse block's cross products are faster on dense tiles.
 DENSE_PRODUCTS_FROM = 0.06
+
+
+@cache
+def compiled_loops() -> ModuleType | None:
+    """The compiled sparse products, or None where Numba is missing or is switched off."""
+    try:
+        from numba import config
+    except ImportError:
+        return None
+    return None if config.DISABLE_JIT else import_module("eigenlens.data.compiled")
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +76,22 @@ class Profile:
     """Whether the columns can be had as rows."""
     pass_seconds: float = 0.0
     """What a pass takes beyond its arithmetic, to read or to schedule."""
+    frequencies: bool = False
+    """Whether each weight is a number of independent observations."""
+    taken: Array | None = None
+    """Where these are only some of the rows that were given, a mask over those."""
+
+    @property
+    def n_given(self) -> int:
+        return self.n_rows if self.taken is None else len(self.taken)
+
+    def of_subset(self, mask: Array, weighted: bool) -> Profile:
+        count, taken = int(np.count_nonzero(mask)), mask
+        if self.taken is not None:
+            taken = self.taken.copy()
+            taken[self.taken] = mask
+        entries = self.entries * count // self.n_rows
+        return replace(self, n_rows=count, entries=entries, weighted=weighted, taken=taken)
 
     def transposed(self, weighted: bool) -> Profile:
         return replace(
@@ -72,12 +102,13 @@ class Profile:
             names=None,
             resolutions=None,
             places=None,
+            taken=None,
         )
 
     @property
     def resolution(self) -> Array | float:
         """The relative spacing of the values, for all columns or for each."""
-        return epsilon(self.dtype) if self.resolutions is None else self.resolutions
+        return digits.resolution(self.dtype) if self.resolutions is None else self.resolutions
 
     def column(self, index: int) -> str:
         """How a message refers to a column."""
@@ -85,6 +116,8 @@ class Profile:
 
     def row(self, index: int) -> str:
         """How a message refers to a row."""
+        if self.taken is not None:
+            index = int(np.flatnonzero(self.taken)[index])
         return f"row index {index}" if self.places is None else self.places.name(index)
 
     @property

@@ -17,7 +17,9 @@ from eigenlens.arrays import DOUBLE, Array, DType
 from eigenlens.blas import threaded_blas
 from eigenlens.data.block import Block
 from eigenlens.data.dense import DenseBlock
+from eigenlens.data.matrices import dense
 from eigenlens.data.profile import Profile
+from eigenlens.data.stored import Stored
 from eigenlens.parallel import even_spans, spread, threads_for
 
 T = TypeVar("T")
@@ -109,6 +111,37 @@ class Rows(ABC):
         """The same rows with these weights in place of their own."""
         return self._with(profile=replace(self.profile, weighted=True), _weights=weights)
 
+    def with_resolutions(self, resolutions: Array) -> Rows:
+        return self._with(profile=replace(self.profile, resolutions=resolutions))
+
+    def n_independent(self) -> float:
+        """How many independent observations of equal weight would tell as much as these rows.
+
+        Kish (1965), "Survey sampling". It does not depend on the unit of the weights.
+        """
+        if (weights := self._weights) is None:
+            return self.profile.n_rows
+        if self.profile.frequencies:
+            return float(weights.sum())
+        shares = weights / weights.max()
+        return float(shares.sum() ** 2 / (shares @ shares))
+
+    def subset(self, mask: Array) -> Rows:
+        """The rows that a mask selects. Messages still name each by its place among all."""
+        weights = None if self._weights is None else self._weights[mask]
+        if weights is not None and (weights == 1).all():
+            weights = None
+        rows = self._subset(mask, self.profile.of_subset(mask, weights is not None), weights)
+        return rows._with(meter=self.meter, _maps=self._maps)
+
+    @abstractmethod
+    def _subset(self, mask: Array, profile: Profile, weights: Array | None) -> Rows: ...
+
+    def without_zero_weights(self) -> Rows:
+        """Multiplying by a weight of 0 would not do, since the row may hold anything."""
+        weights = self._weights
+        return self if weights is None or weights.all() else self.subset(weights > 0)
+
 
 class ResidentRows(Rows):
     """A NumPy array or a CSR or CSC matrix in this process, with a block for each thread."""
@@ -160,16 +193,15 @@ class ResidentRows(Rows):
         self._each(lambda block: function(block, out[block.span]))
         return out
 
-    def without_empty_rows(self) -> ResidentRows | None:
-        """A copy of a dense matrix whose only gaps are whole rows, if there is room for one."""
-        if self.profile.sparse or self.profile.on_disk or not memory.fits(self.matrix.nbytes):
-            return None
-        kept = ~np.isnan(self.matrix[:, 0])
-        matrix, weights = self.matrix[kept], self._weights
-        profile = replace(self.profile, n_rows=len(matrix), entries=matrix.size, places=None)
-        rows = ResidentRows(matrix, profile, None if weights is None else weights[kept])
-        rows.meter = self.meter
-        return rows
+    def _subset(self, mask: Array, profile: Profile, weights: Array | None) -> Rows:
+        """A copy if that is small enough to hold, and else a piece at a time."""
+        from eigenlens.data.streamed import StreamedRows
+
+        if not memory.holds(profile.entries * (profile.dtype.itemsize + 4 * profile.sparse)):
+            stored = Stored.over(self.matrix).subset(mask)
+            return StreamedRows(stored, replace(profile, on_disk=True), weights)
+        matrix = self.matrix[mask]
+        return ResidentRows(matrix, replace(profile, entries=matrix.size, on_disk=False), weights)
 
     def weighted(self, weights: Array) -> Rows:
         blocks = [replace(block, weights=weights[block.span]) for block in self._blocks]
@@ -178,11 +210,7 @@ class ResidentRows(Rows):
     def densified(self) -> Rows:
         if self._maps:
             return self
-        matrix = self.matrix.astype(
-            DOUBLE, copy=False
-        ).toarray()  # Duplicate integers could overflow.
-        if self.profile.dtype.kind == "f":
-            matrix = matrix.astype(self.profile.dtype)
+        matrix = dense(self.matrix)
         profile = replace(self.profile, dtype=matrix.dtype, sparse=False, entries=matrix.size)
         rows = ResidentRows(matrix, profile, self._weights)
         rows.meter = self.meter

@@ -12,7 +12,9 @@ import scipy.sparse as sp
 
 from eigenlens.arrays import DOUBLE, Array, DType
 from eigenlens.data.block import Block, Sums
-from eigenlens.data.profile import COMPILED_ENTRIES, DENSE_PRODUCTS_FROM
+from eigenlens.data.digits import rounds_near, split
+from eigenlens.data.products import Products
+from eigenlens.data.profile import COMPILED_ENTRIES, DENSE_PRODUCTS_FROM, compiled_loops
 from eigenlens.parallel import checkpoint
 
 _PIECE_ENTRIES = 2**17
@@ -46,7 +48,14 @@ class SparseBlock(Block):
             outer = sp.csr_array(np.ones((rows, 1))) @ sp.csr_array(shift)
         else:
             outer = sp.csr_array(shift) @ sp.csr_array(np.ones((1, columns)))
-        return SparseBlock(self.values - outer, self.weights, self.span)
+        values = self.values
+        if not rounds_near(values.dtype, shift):
+            return SparseBlock(values - outer, self.weights, self.span)
+        high, low = (
+            sp.csr_array((part, values.indices, values.indptr), values.shape)
+            for part in split(values.data)
+        )
+        return SparseBlock(high - outer + low, self.weights, self.span)
 
     def affordable(self, shift: Array) -> Array:
         stored = np.bincount(self.values.indices, minlength=len(shift))
@@ -90,30 +99,26 @@ class SparseBlock(Block):
 
     def products(self, precision: DType) -> Array:
         rows, columns = self.values.shape
-        total = np.zeros((columns, columns))
         if self.values.nnz >= DENSE_PRODUCTS_FROM * rows * columns:
+            products = Products(columns, DOUBLE, rounds=True)
             for place, tile in self.tiles(max(1024, 2**17 // columns), DOUBLE):
-                tile = self.weigh(tile, place)
-                total += tile.T @ tile
-            return total
+                products.add(self.weigh(tile, place))
+            return products.total
+        total = np.zeros((columns, columns))
         for weights, piece in self._pieces(columns * columns // 4 + _PIECE_ENTRIES):
             piece.data *= np.repeat(np.sqrt(weights), np.diff(piece.indptr))
             total += (piece.T.tocsr() @ piece).toarray()
         return total
 
     def times(self, matrix: Array, offset: Array | None, out: Array) -> None:
-        if self.values.nnz >= COMPILED_ENTRIES:
-            from eigenlens.data import compiled
-
+        if self.values.nnz >= COMPILED_ENTRIES and (compiled := compiled_loops()):
             compiled.times(self.values, matrix, offset, out)
         else:
             out[:] = self.values @ matrix - (0 if offset is None else offset)
 
     def normal(self, vectors: Array, offset: Array) -> Array:
-        if self.values.nnz >= COMPILED_ENTRIES:
-            from eigenlens.data import compiled
-
-            return compiled.normal(self.values, self.weights, vectors, offset)
+        if self.values.nnz >= COMPILED_ENTRIES and (compiled := compiled_loops()):
+            return np.asarray(compiled.normal(self.values, self.weights, vectors, offset))
         scores = self.values @ vectors - offset
         if self.weights is not None:
             scores *= self.weights[:, None]

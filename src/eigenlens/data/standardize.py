@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenlens.arrays import SINGLE, Array, epsilon
+from eigenlens.arrays import EPS, SINGLE, Array, epsilon
 from eigenlens.data.block import MILD_OFFSET
+from eigenlens.data.digits import is_long, lost_digits
 from eigenlens.data.faults import largest_values, raise_for_nonfinite, raise_for_underflow
 from eigenlens.data.moments import Moments
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
+from eigenlens.linalg.direct import WORST_ENTRY
 
 # Sums of squares outside this range leave no room for the arithmetic that follows.
 SMALLEST_SQUARES, LARGEST_SQUARES = 1e-250, 1e300
@@ -53,6 +55,8 @@ class Standardized:
     n_observed: int
     observed_mean: Array
     """X's own row count and mean, which set its rounding even where `rows` are a factor of it."""
+    n_independent: float
+    """The size of the sample, as `Rows.n_independent` has it."""
 
     @classmethod
     def of(cls, rows: Rows, moments: Moments, scaling: Scaling) -> Standardized:
@@ -89,9 +93,7 @@ class Standardized:
         if total:
             factors *= total**-0.5
         live = used.nonzero()[0]
-        weights = rows.weights()
-        count = profile.n_rows if weights is None else int(np.count_nonzero(weights))
-        limit = min(count - scaling.centre, len(live))
+        limit = min(profile.n_rows - scaling.centre, len(live))
         return cls(
             rows,
             moments,
@@ -105,6 +107,7 @@ class Standardized:
             grain,
             profile.n_rows,
             mean,
+            rows.n_independent(),
         )
 
     @property
@@ -130,6 +133,25 @@ class Standardized:
         """A bound on `rounding_along` for every axis."""
         grain = self.grain * self.factors
         return float(grain @ grain)
+
+    @property
+    def total_rounding(self) -> float:
+        """The share by which the rounding of their sums may move the columns' squares."""
+        return self._sum_rounding(self.moments.single)
+
+    @property
+    def value_rounding(self) -> float:
+        """The same for any eigenvalue, on any route. Only scaling passes float32's on to them."""
+        return self._sum_rounding(self.moments.single and self.scale is not None)
+
+    def _sum_rounding(self, single: bool) -> float:
+        """After one gross term, every addition may round the same way. So it grows with the length
+        of a sum, up to that of a tile, and with what centring cancels."""
+        cancelled = self.moments.summed * self.factors * self.factors
+        growth = cancelled.sum() if self.scale is None else cancelled.max() * len(self.live)
+        length = min(max(self.n_observed, len(self.factors)), 2**16)
+        unit = WORST_ENTRY * epsilon(SINGLE) if single else EPS * (200 + length)
+        return unit * max(float(growth), 1)
 
     @property
     def null_level(self) -> float:
@@ -161,6 +183,16 @@ class Standardized:
         typical = np.hypot(self._storage_factor * grain, unit * computed * self.factors)
         rounding: Array = np.minimum(typical**2 @ axes**2, (grain @ np.abs(axes)) ** 2)
         return rounding
+
+    @property
+    def mean_remainder(self) -> Array | None:
+        """What the mean in float64 leaves out, where the data has those digits and they matter."""
+        profile, moments = self.rows.profile, self.moments
+        if profile.resolutions is None and not is_long(profile.dtype):
+            return None
+        return lost_digits(
+            moments.origin, moments.offset, moments.squares / moments.weight, profile.resolution
+        )
 
     def shift(self) -> Array | None:
         """What to subtract before multiplying, or None if centring afterwards loses little.

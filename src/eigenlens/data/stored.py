@@ -54,6 +54,15 @@ class Stored:
         entries = self.entries * len(columns) // self.width
         return replace(self, loaders=loaders, width=len(columns), entries=entries, decoded=True)
 
+    def subset(self, mask: Array) -> Stored:
+        """The rows that a mask selects."""
+        pieces = zip(self.repeatable, (mask[span] for span in self.spans), strict=True)
+        kept = [(load, own) for load, own in pieces if own.any()]
+        spans = spans_of(int(own.sum()) for _, own in kept)
+        loaders = [load if own.all() else partial(_masked, load, own) for load, own in kept]
+        entries = self.entries * spans[-1].stop // len(mask)
+        return Stored(spans, loaders, self.width, self.dtype, entries, self.sparse)
+
     def whole(self) -> Any:
         """All rows in memory."""
         if self.sparse:
@@ -215,6 +224,10 @@ class _Spilling:
 
 def _selected(load: Loader, columns: Array) -> Any:
     return load()[:, columns]
+
+
+def _masked(load: Loader, mask: Array) -> Any:
+    return load()[mask]
 
 
 def _gathered(tiles: list[Callable[..., list[Array]]], index: int) -> Array:

@@ -34,6 +34,9 @@ class StreamedRows(Rows):
     def around(self, indices: Array) -> Rows:
         return self._with(_pieces=holding(self._stored.spans, indices))
 
+    def _subset(self, mask: Array, profile: Profile, weights: Array | None) -> Rows:
+        return StreamedRows(self._stored.subset(mask), profile, weights)
+
     def _block(self, index: int) -> Block:
         checkpoint()
         block = block_of(self._stored.repeatable[index](), self._weights, self._stored.spans[index])

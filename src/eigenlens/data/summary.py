@@ -12,6 +12,7 @@ from eigenlens.data.block import Block
 from eigenlens.data.faults import raise_for_nonfinite
 from eigenlens.data.moments import Moments, moments_of
 from eigenlens.data.operators import factor_of
+from eigenlens.data.rounding import merged_resolution, ordinary_resolution
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import LARGEST_SQUARES
 from eigenlens.errors import InputError
@@ -38,6 +39,7 @@ class Summary:
     n_rows: int
     n_weighted: int
     """How many rows had any weight."""
+    n_independent: float
     resolutions: Array
     """Each column's rounding unit, averaged over the batches by their squares."""
     single: bool
@@ -50,7 +52,8 @@ class Summary:
     @classmethod
     def of(cls, rows: Rows, trusts: Trust) -> Summary:
         """One batch's summary. Refuses NaN and infinity."""
-        profile, weights = rows.profile, rows.weights()
+        rows = rows.without_zero_weights()
+        profile = rows.profile
         count, width = profile.n_rows, profile.n_columns
         as_rows = count <= width or count * width * width <= _CHEAP
         moments = moments_of(
@@ -60,15 +63,18 @@ class Summary:
             about_zero = moments.about_zero
         if not about_zero.max() < LARGEST_SQUARES:
             raise_for_nonfinite(rows)
+        resolution = ordinary_resolution(rows, moments)
         origin, offset, formed = moments.origin, moments.offset, moments.scatter
         if formed is not None:  # A constant column's products are noise, which no factor fits.
-            noise = np.maximum(64 * EPS * moments.summed, EPS**2 * about_zero)
+            noise = np.maximum(
+                64 * EPS * moments.summed, np.minimum(EPS, resolution) ** 2 * about_zero
+            )
             constant = moments.squares <= noise
             formed[constant] = formed[:, constant] = 0
 
         def centre(block: Block, out: Array) -> None:
-            for place, tile in block.tiles(max(1, 2**17 // width), DOUBLE):
-                out[place] = block.weigh(tile - origin - offset, place)
+            for place, tile in block.centred_tiles(max(1, 2**17 // width), origin):
+                out[place] = block.weigh(tile - offset, place)
 
         factors: tuple[Array, ...] = ()
         if formed is None and count > 1:
@@ -78,9 +84,10 @@ class Summary:
             factors, formed = (factor_of(shifted, offset),), None
         return cls(
             replace(moments, scatter=None),
+            profile.n_given,
             count,
-            count if weights is None else int(np.count_nonzero(weights)),
-            np.full(width, profile.resolution),
+            rows.n_independent(),
+            np.full(width, resolution),
             result_dtype(profile.dtype) == SINGLE,
             factors,
             formed,
@@ -99,15 +106,19 @@ class Summary:
         ours, theirs = self.moments, other.moments
         step = ours.step_to(theirs)
         between = step * np.sqrt(ours.weight * theirs.weight / (ours.weight + theirs.weight))
-        sizes = ours.about_zero, theirs.about_zero
-        if not (total := sizes[0] + sizes[1]).max() < LARGEST_SQUARES:
+        if not (ours.about_zero + theirs.about_zero).max() < LARGEST_SQUARES:
             raise InputError("The batches' squares add up to too much. Divide them by a constant.")
-        share = np.divide(sizes[1], total, out=np.zeros(self.width), where=total > 0)
+        # The variance of the mean is one over the number of independent rows.
+        variance = sum(
+            (part.moments.weight / (ours.weight + theirs.weight)) ** 2 / part.n_independent
+            for part in (self, other)
+        )
         return Summary(
             ours + theirs,
             self.n_rows + other.n_rows,
             self.n_weighted + other.n_weighted,
-            np.sqrt((1 - share) * self.resolutions**2 + share * other.resolutions**2),
+            1 / variance,
+            merged_resolution((self.resolutions, ours), (other.resolutions, theirs)),
             self.single and other.single,
             (*self.factors, *other.factors, between[None]),
             _sum(self.formed, other.formed),

@@ -202,7 +202,7 @@ class FastICA(Estimator):
         self.kurtosis_, self.gaussian_sources_ = model.kurtosis, np.array(model.gaussian, int)
         self.certificate_, self.n_iter_, self._spread = model.certificate, model.steps, model.spread
         self.n_components_, width = model.shape
-        self.n_samples_ = model.n_samples
+        self.n_samples_, self._mean_remainder = model.n_samples, model.mean_remainder
         self._name(width, model.columns, model.labels, model.item_shape)
 
     def _model(self) -> Separation:
@@ -220,6 +220,7 @@ class FastICA(Estimator):
             self.kurtosis_,
             tuple(self.gaussian_sources_.tolist()),
             self.n_iter_,
+            self._mean_remainder,
             n_samples=self.n_samples_,
             certificate=self.certificate_,
             columns=self._names(),

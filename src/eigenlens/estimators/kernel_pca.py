@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from eigenlens.arrays import DOUBLE, Array, result_dtype
 from eigenlens.data.containers import as_rows, budget_of, on_host
-from eigenlens.data.points import dense
+from eigenlens.data.matrices import dense
 from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.errors import InputError
 from eigenlens.estimators import parameters

@@ -77,8 +77,9 @@ class SubspaceEstimator(Estimator):
         >>> PCA(5).plan(np.empty((100, 10_000))).solver
         'gram'
         """
-        profile = as_rows(X, sample_weight).profile
-        return next(plan(profile, self._keep(profile), self._settings()))
+        rows = as_rows(X, sample_weight)
+        keep = self._keep(rows.profile)
+        return next(plan(rows.without_zero_weights().profile, keep, self._settings()))
 
     def _keep(self, profile: Profile) -> Keep:
         return Keep.of(self.n_components, profile)
@@ -119,6 +120,7 @@ class SubspaceEstimator(Estimator):
             subspace.scale,
             fitted.get("noise_variance_", 0.0),
             weight=fitted.get("_weight"),
+            mean_remainder=subspace.mean_remainder,
             n_samples=self.n_samples_,
             certificate=self.certificate_,
             columns=self._names(),
@@ -134,7 +136,9 @@ class SubspaceEstimator(Estimator):
         X : array-like, sparse matrix, dataframe or Source of shape (n_samples, n_features)
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
-            How many times each row counts. Whole numbers equal repeated rows.
+            How much each row counts. Whole numbers give the components of repeated rows, and a
+            row of weight 0 is not read. For a rule such as "auto", a row is one observation
+            unless the weights are `Frequencies`. A pandas series is matched by its index.
 
         Returns
         -------

@@ -118,7 +118,7 @@ class PCA(SubspaceEstimator):
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
-        self.mean_ = model.mean
+        self.mean_, self._mean_remainder = model.mean, model.mean_remainder
         self.noise_variance_ = model.noise_variance
 
     def _subspace(self) -> Subspace:
@@ -127,7 +127,14 @@ class PCA(SubspaceEstimator):
         fitted = vars(self)  # A model put together by hand may have only what `transform` needs.
         discarded = fitted.get("noise_variance_", 0.0) * (columns - count)
         variances = self.explained_variance_[:count]
-        return Subspace(self.mean_, fitted.get("scale_"), self.components_, variances, discarded)
+        return Subspace(
+            self.mean_,
+            fitted.get("scale_"),
+            self.components_,
+            variances,
+            discarded,
+            mean_remainder=fitted.get("_mean_remainder"),
+        )
 
     def score_samples(self, X: Any) -> Array:
         """Each row's log-likelihood under the probabilistic PCA model, in the original units.
@@ -158,7 +165,7 @@ class PCA(SubspaceEstimator):
         -------
         float
         """
-        rows = self._rows_like_training(X, sample_weight)
+        rows = self._rows_like_training(X, sample_weight).without_zero_weights()
         return float(np.average(self._log_densities(rows), weights=rows.weights()))
 
     def get_covariance(self) -> Array:

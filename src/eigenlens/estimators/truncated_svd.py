@@ -79,13 +79,7 @@ class TruncatedSVD(SubspaceEstimator):
     def _model_of(self, fit: Fit) -> Model:
         variances, total = score_variances(fit)
         shares = variances / (total or 1.0)
-        weight = fit.data.moments.weight if fit.data.rows.profile.weighted else None
-        return replace(
-            Model.of(fit),
-            explained_variance=variances,
-            explained_variance_ratio=shares,
-            weight=weight,
-        )
+        return replace(Model.of(fit), explained_variance=variances, explained_variance_ratio=shares)
 
     def _subspace(self) -> Subspace:
         return Subspace(None, self.scale_, self.components_, self.explained_variance_, 0.0)

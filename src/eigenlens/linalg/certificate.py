@@ -10,7 +10,7 @@ import numpy as np
 from eigenlens.arrays import EPS, SINGLE, Array, DType
 
 # Absolute error of LAPACK's eigenvalues, as a share of the largest one.
-EIGH_ROUNDING = 4 * EPS
+EIGH_ROUNDING = 12 * EPS
 # Sums over many rows round a product this much more than an SVD rounds a singular value.
 _PRODUCT_ROUNDING = 64
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from eigenlens.arrays import EPS, Array, column_squares
 from eigenlens.blas import threaded_blas
+from eigenlens.linalg import lapack
 from eigenlens.linalg.budget import Budget
 from eigenlens.linalg.certificate import EIGH_ROUNDING, Eigenpairs, Tolerance
 from eigenlens.linalg.driver import Driver
@@ -24,8 +25,9 @@ R = TypeVar("R")
 
 # Rounding of one entry of a formed product, in units of eps times its two columns' lengths: the
 # worst entry, which a single eigenvalue may feel in full, and a typical one. Columns of few
-# distinct values set both, because their rounding errors do not cancel.
-_WORST_ENTRY = 32
+# distinct values set both, because their rounding errors do not cancel. In float64, which is also
+# used beside gross rows, nearly equal entries round alike as well.
+WORST_ENTRY, _WORST_DOUBLE_ENTRY = 32, 64
 _TYPICAL_ENTRY = 8
 _WIDTH = 8
 _SUBSET_FROM, _SUBSET_FROM_COLD, _MOST_RESIDUAL = 30, 1200, 100 * EPS
@@ -59,7 +61,8 @@ class Product:
         # A mean subtracted afterwards errs in every entry at once.
         mean_squares = np.maximum(self.lengths**2 - self.matrix.diagonal(), 0)
         coherent = (np.sqrt(mean_squares) @ np.abs(vectors)) * np.sqrt(mean_squares @ squares)
-        errors = _WORST_ENTRY * self.eps * (np.maximum(reach**2, values) + coherent)
+        worst = WORST_ENTRY if self.eps > EPS else _WORST_DOUBLE_ENTRY
+        errors = worst * self.eps * (np.maximum(reach**2, values) + coherent)
         residuals = _TYPICAL_ENTRY * self.eps * np.linalg.norm(self.lengths) * reach
         residuals = np.maximum(residuals, errors)
         return Eigenpairs(values, vectors, pairs.residuals + residuals, pairs.errors + errors)
@@ -72,7 +75,7 @@ def _from_lapack(values: Array, vectors: Array) -> Eigenpairs:
 
 def all_pairs(matrix: Array) -> Eigenpairs:
     """Every eigenpair of a symmetric matrix."""
-    return _from_lapack(*_lapack(partial(np.linalg.eigh, matrix), len(matrix) ** 3))
+    return _from_lapack(*_lapack(partial(lapack.eigh, matrix), len(matrix) ** 3))
 
 
 def krylov_pays(dim: int, count: int) -> bool:
@@ -107,11 +110,11 @@ def _subset(matrix: Array, count: int) -> Eigenpairs | None:
 
     LAPACK's own driver for a subset takes inverse iteration, which is a third slower.
     """
-    from scipy.linalg import lapack
+    from scipy.linalg.lapack import dormqr, dstemr, dsytrd
 
     dim = len(matrix)
-    reflectors, diagonal, beside, scales, _ = lapack.dsytrd(matrix.T, lower=1, lwork=64 * dim)
-    found, values, vectors, failed = lapack.dstemr(
+    reflectors, diagonal, beside, scales, _ = dsytrd(matrix.T, lower=1, lwork=64 * dim)
+    found, values, vectors, failed = dstemr(
         diagonal, np.append(beside, 0), 2, 0, 0, dim - count + 1, dim
     )
     if failed or found != count:
@@ -124,14 +127,13 @@ def _subset(matrix: Array, count: int) -> Eigenpairs | None:
     misses[1:] += beside[:, None] * vectors[:-1]
     misses[:-1] += beside[:, None] * vectors[1:]
     residuals = np.sqrt(column_squares(misses))
+    # MRRR's values err by as much as these residuals, and Rayleigh quotients by their squares.
+    values = np.maximum.accumulate(values + np.einsum("ij,ij->j", vectors, misses))
     allowed = np.maximum(_MOST_RESIDUAL * abs(values[-1]), 1e-10 * values)
     if not (np.abs(skew).max() < 1e-9 and (residuals <= allowed).all()):
         return None
-    vectors[1:] = lapack.dormqr(
-        "L", "N", reflectors[1:, :-1], scales, vectors[1:], 64 * count + 4160
-    )[0]
+    vectors[1:] = dormqr("L", "N", reflectors[1:, :-1], scales, vectors[1:], 64 * count + 4160)[0]
     pairs = _from_lapack(values, vectors)
-    # MRRR bisects for its values, which are as exact as those of LAPACK's other routines.
     return replace(pairs, residuals=pairs.residuals + residuals[::-1])
 
 
@@ -175,7 +177,10 @@ def refine(
         tilt = coupling / np.maximum(pairs.values[:split, None], tolerance.noise**2)
         projected = overlaps(trailing, images) - overlaps(coupling, tilt)
         small = all_pairs(projected)
-        errors = small.errors
+        # The Schur complement is taken at 0, which is no good guess beside a close leading pair.
+        links, above = np.abs(coupling @ small.vectors), pairs.values[:split, None]
+        gaps = np.maximum(np.abs(above - small.values), links) + tolerance.noise**4
+        errors = small.errors + np.abs(small.values) * np.sum(links**2 / gaps / above, axis=0)
         if not rounded:
             # A pass over the data rounds in proportion to each multiplied vector's singular value,
             # so a small pair that was mixed out of larger vectors inherits their error.
@@ -197,11 +202,11 @@ def refine(
 
 def singular_pairs(factor: Array) -> Eigenpairs:
     """Every eigenpair of `R'R` of trace 1, from the SVD of the factor R."""
-    call = partial(np.linalg.svd, factor, full_matrices=False)
+    call = partial(lapack.svd, factor)
     _, singular, axes = _lapack(call, factor.size * min(factor.shape))
     residuals = np.empty_like(singular)
     residuals.fill(16 * EPS * singular[0])
-    return Eigenpairs(singular * singular, axes.T, residuals, 8 * EPS * singular)
+    return Eigenpairs(singular * singular, axes.T, residuals, 16 * EPS * singular)
 
 
 def triangular_factor(matrix: Array) -> Array:

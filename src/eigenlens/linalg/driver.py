@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, SINGLE, Array, column_squares
+from eigenlens.linalg import lapack
 from eigenlens.linalg.basis import EXTRA, Basis, Ritz, Search, Solver
 from eigenlens.linalg.budget import Budget, Charged
 from eigenlens.linalg.certificate import EIGH_ROUNDING, Eigenpairs, Tolerance
@@ -28,7 +29,7 @@ _FINISHING_STEPS = 6
 
 def rayleigh_ritz(basis: Basis, count: int, tolerance: Tolerance, reach: float = _RANGE) -> Ritz:
     """The Ritz pairs of `basis`, with the accuracy of the first `count` that are within `reach`."""
-    values, rotation = np.linalg.eigh(basis.projected.astype(DOUBLE, copy=False), UPLO="U")
+    values, rotation = lapack.eigh(basis.projected.astype(DOUBLE, copy=False), "U")
     values, rotation = values[::-1], np.ascontiguousarray(rotation[:, ::-1])
     if values[0] > max(tolerance.noise**2, tolerance.null):
         count = int(np.count_nonzero(values[:count] >= reach * values[0]))
@@ -163,6 +164,8 @@ class Driver:
         order = np.argsort(-values, kind="stable")
         values, vectors, errors = values[order], locked[:, order], errors[order]
         residuals = np.sqrt(column_squares(operator @ vectors - vectors * values))
+        # Deflation clears the rounding of the larger eigenvalues, but not that of their roots.
+        errors = np.maximum(errors, 2 * self.tolerance.noise * np.sqrt(np.abs(values)))
         return Eigenpairs(values, vectors, residuals + EIGH_ROUNDING * values[0], errors)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, Array, DType, column_squares, epsilon
+from eigenlens.linalg.lapack import LapackError
 from eigenlens.linalg.skinny import combine, overlaps, remove
 
 # Two sweeps are the rule, and a block that collapses takes about five.
@@ -69,7 +70,7 @@ def extend(
         if empty.any():
             block[:, empty] = gaussian(rng, dim, int(empty.sum()), block.dtype)
             outside[empty] = 0
-    raise np.linalg.LinAlgError("The basis could not be extended.")
+    raise LapackError("A basis could not be extended. Try another random_state.")
 
 
 def project_out(basis: Array, vectors: Array) -> Array:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenlens.arrays import Array, column_squares
+from eigenlens.linalg import lapack
 from eigenlens.linalg.turning import Turner
 from eigenlens.parallel import checkpoint
 
@@ -55,7 +56,7 @@ def _roughly(loadings: Array) -> Array:
         if not (criterion := float(np.vdot(squares, squares))) > best[0] * (1 + _ROUGH_GAIN):
             break
         best = criterion, rotation
-        left, _, right = np.linalg.svd(loadings.T @ (turned * squares))
+        left, _, right = lapack.svd(loadings.T @ (turned * squares))
         rotation = left @ right
     return best[1]
 
@@ -98,7 +99,7 @@ def promax(loadings: Array, power: float) -> Array:
     """
     lengths, largest = np.sqrt(column_squares(loadings)), np.abs(loadings).max(axis=0)
     target = np.sign(loadings) * np.abs(loadings / largest) ** power
-    matrix = np.linalg.lstsq(loadings / lengths, target)[0] / lengths[:, None]
+    matrix = lapack.least_squares(loadings / lengths, target) / lengths[:, None]
     if not np.linalg.cond(matrix / np.sqrt(column_squares(matrix))) < 1e7:
         raise np.linalg.LinAlgError("The columns have collapsed into one another.")
     return np.asarray(matrix * np.sqrt(column_squares(np.linalg.inv(matrix).T)))

@@ -11,8 +11,9 @@ from eigenlens import memory
 from eigenlens.arrays import DOUBLE, Array
 from eigenlens.data.block import Block
 from eigenlens.data.derived import runs_of
+from eigenlens.data.digits import difference
+from eigenlens.data.matrices import dense
 from eigenlens.data.moments import moments_of
-from eigenlens.data.points import dense
 from eigenlens.data.standardize import Standardized
 from eigenlens.errors import InputError
 from eigenlens.linalg.direct import leading_pairs
@@ -35,11 +36,11 @@ class Draw:
 
 
 def _by_weights(refit: Refit, count: int, rng: np.random.Generator) -> Iterator[Draw]:
-    """A draw is a set of row weights. Whole weights stand for repeated rows, each drawn apart."""
+    """A draw is a set of row weights. Frequencies stand for repeated rows, each drawn apart."""
     size, given = refit.rows.profile.n_rows, refit.rows.weights()
     refused = 0
     while True:
-        if given is not None and (given == given.round()).all():
+        if given is not None and refit.rows.profile.frequencies:
             weights = rng.multinomial(int(given.sum()), given / given.sum()).astype(float)
         else:
             weights = np.bincount(rng.integers(size, size=size), minlength=size).astype(float)
@@ -66,7 +67,9 @@ def _group_sums(data: Standardized, groups: int, rng: np.random.Generator) -> Ar
         order = np.argsort(own, kind="stable")
         for _, members in runs_of(order, 1 + _RUN_CELLS // rows.profile.n_columns):
             values = np.ones((len(members), size))
-            values[:, :-1] = (dense(block.values[members])[:, live] - origin - offset) * factors
+            values[:, :-1] = (
+                difference(dense(block.values[members])[:, live], origin) - offset
+            ) * factors
             present, starts = np.unique(own[members], return_index=True)
             for group, part in zip(present.tolist(), np.split(values, starts[1:]), strict=True):
                 total[group] += part.T @ part

@@ -151,22 +151,22 @@ def cluster(
 ) -> tuple[Clusters, Array]:
     """The clusters of rows that have these scores, and each row's label."""
     count, weights = settings.count, rows.weights()
-    counted = len(scores) if weights is None else np.count_nonzero(weights)
-    if count > counted:
-        raise InputError(f"{count:,} clusters take as many rows, and n_samples={counted:,}.")
+    points = scores
+    if weights is not None:
+        points, weights = scores[weights > 0], weights[weights > 0]
+    if count > len(points):
+        raise InputError(f"{count:,} clusters take as many rows, and n_samples={len(points):,}.")
     need = 3 * 8 * scores.size + 64 * count * rows.profile.n_columns
     memory.require(need, "Clustering", "Ask for fewer components or clusters.")
     with serial_blas():  # Its idle threads would spin against those of k-means.
-        reduced, steps = _search(scores, weights, settings)
-    sizes = np.bincount(_nearest(scores, reduced), weights, count)
+        reduced, steps = _search(points, weights, settings)
+    sizes = np.bincount(_nearest(points, reduced), weights, count)
     reduced = reduced[np.argsort(-sizes, kind="stable")]
     labels = _nearest(scores, reduced)
     found = _moments(rows, labels)
     if len(found) < count:  # Those that are empty come last.
-        points = f"{len(found):,} different point{'s' * (len(found) > 1)}"
-        warnings.warn(
-            f"The rows stand at only {points}, so there are fewer clusters.", stacklevel=4
-        )
+        few = f"{len(found):,} different point{'s' * (len(found) > 1)}"
+        warnings.warn(f"The rows stand at only {few}, so there are fewer clusters.", stacklevel=4)
         reduced = reduced[: len(found)]
         labels = _nearest(scores, reduced)
     parts = [found[at] for at in range(len(found))]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenlens.arrays import EPS, Array
+from eigenlens.arrays import Array
 from eigenlens.data.affine import Affine, Residuals
 from eigenlens.data.block import Block
 from eigenlens.data.standardize import Standardized
@@ -41,7 +41,9 @@ class Components:
         if not resolved:
             return cls(values, np.empty((len(data.factors), 0)), values, values, True)
         axes = solution.operator.axes(pairs.vectors[:, :resolved])
-        residuals, errors = pairs.residuals[:resolved] / values, pairs.errors[:resolved] / values
+        rounding = data.value_rounding
+        residuals = np.maximum(pairs.residuals[:resolved] / values, rounding)
+        errors = np.maximum(pairs.errors[:resolved] / values, rounding)
         exhausted = resolved < count or count == data.rank_limit
         if values[-1] <= data.most_rounding:
             real = values > data.rounding_along(axes)
@@ -62,7 +64,8 @@ class Components:
                 return rest
         shares, axes = self.shares[:count], self.axes[:, :count]
         left = 1 - float(shares.sum())
-        if not solution.converged or shares @ self.errors[:count] + 16 * EPS <= slack * left:
+        doubt = max(float(shares @ self.errors[:count]), data.total_rounding)
+        if not solution.converged or doubt <= slack * left:
             return max(left, 0.0)
         measured = _measured_remainder(data, axes, shares)
         return measured if measured > solution.tolerance.noise**2 else 0.0
@@ -87,10 +90,12 @@ class Components:
 def _measured_remainder(data: Standardized, axes: Array, shares: Array) -> float:
     """The rows' squared distances from the axes, for a remainder that the total would swamp."""
     rows, factors = data.rows, data.factors
-    centre = data.remainder(None)
-    projection = Affine.of(rows.profile, axes * factors[:, None], centre=centre, double=True)
+    centre, lost = data.remainder(None), data.mean_remainder if data.centred else None
+    matrix = axes * factors[:, None]
+    offset = None if lost is None else -lost @ matrix
+    projection = Affine.of(rows.profile, matrix, centre=centre, offset=offset, double=True)
     close = axes**2 @ shares > 0.99 * data.squares * factors**2
-    residuals = Residuals(projection, centre, factors, axes.T, close)
+    residuals = Residuals(projection, centre, factors, axes.T, close, lost)
 
     def total(block: Block) -> float:
         distances = residuals.of_block(block)[1]

@@ -19,6 +19,7 @@ from eigenlens.data.names import quoted
 from eigenlens.data.source import Source
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
+from eigenlens.linalg import lapack
 from eigenlens.methods.model import Model
 from eigenlens.methods.pca import fit_pca
 from eigenlens.methods.settings import Keep, Settings
@@ -111,7 +112,7 @@ def _metric(scores: Array, people: Array) -> Array:
     sums = np.zeros((people.max() + 1, scores.shape[1]))
     np.add.at(sums, people, scores)
     within = scores - sums[people] / np.bincount(people)[people, None]
-    values, vectors = np.linalg.eigh(within.T @ within)
+    values, vectors = lapack.eigh(within.T @ within)
     if values.sum() <= EPS * np.sum(scores**2):
         return np.eye(len(values))
     return np.asarray(vectors / np.sqrt((1 - _SHRINKAGE) * values / values.mean() + _SHRINKAGE))

@@ -83,7 +83,7 @@ def residuals_of(subspace: Subspace, profile: Profile) -> Residuals:
     factors = np.ones(columns) if subspace.scale is None else 1 / subspace.scale
     close = np.einsum("i,ij,ij->j", variances, subspace.axes, subspace.axes) > _CLOSE * noise
     projection = subspace.projection(profile, double=True)
-    return Residuals(projection, centre, factors, subspace.axes, close)
+    return Residuals(projection, centre, factors, subspace.axes, close, subspace.mean_remainder)
 
 
 def log_density(subspace: Subspace, rows: Rows) -> Array:

@@ -21,7 +21,7 @@ from eigenlens.methods.pca import Fit, fit_pca
 from eigenlens.methods.settings import Keep, Settings, check_count
 
 # A formed scatter is trusted if the wanted pivots exceed this share of its largest. Its rounding
-# needs eigenvalues above 7e-7 of that, and a pivot can overstate an eigenvalue.
+# needs eigenvalues above 1.4e-6 of that, and a pivot can overstate an eigenvalue.
 _CLEAR = 1e-4
 
 
@@ -111,7 +111,8 @@ class Incremental:
             data,
             moments=replace(moments, origin=zeros, offset=zeros, summed=moments.squares),
             centred=False,
-            n_observed=summary.n_rows,
+            n_observed=summary.n_weighted,
+            n_independent=summary.n_independent,
             rank_limit=min(summary.n_weighted - 1, len(data.live), len(factor)),
         )
         fit = fit_pca(rows, keep, Settings(scaling, known=known))
@@ -120,17 +121,21 @@ class Incremental:
             model,
             components=model.components.astype(SINGLE if summary.single else DOUBLE, copy=False),
             mean=moments.mean,
+            mean_remainder=data.mean_remainder,
             n_samples=summary.n_rows,
-            certificate=_certificate(fit, summary),
+            weight=None if moments.weight == summary.n_rows else moments.weight,
+            certificate=_certificate(fit, summary, data.value_rounding),
         )
 
 
-def _certificate(fit: Fit, summary: Summary) -> Certificate:
-    """The factor's certificate, with the rounding of any formed part of the state added."""
+def _certificate(fit: Fit, summary: Summary, rounding: float) -> Certificate:
+    """The factor's certificate, with the `rounding` of the batches' sums and of any formed part."""
     kept = "rows and factors" if summary.formed is None else "a formed scatter matrix"
     certificate = replace(
         fit.certificate,
         passes=1,
+        residuals=fit.certificate.residuals + rounding,
+        errors=fit.certificate.errors + rounding,
         reason=f"the batches were kept as {kept}; {fit.certificate.reason}",
     )
     values, factors = fit.subspace.shares, fit.data.factors

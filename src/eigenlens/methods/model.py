@@ -126,13 +126,16 @@ class Model(Fitted):
     """What a rule said of the count. It is not saved, but the certificate's reason repeats it."""
     limits: Limits | None = None
     weight: float | None = None
-    """The total weight of an uncentred fit's rows, if they had weights."""
+    """The total weight of the rows, where it is not their number."""
+    mean_remainder: Array | None = None
 
     @classmethod
     def of(cls, fit: Fit) -> Model:
         data = fit.data
         model = cls.of_subspace(fit.subspace, data.rows.profile, data.divisor, fit.certificate)
         model.advice = fit.advice
+        if data.moments.weight != model.n_samples:
+            model.weight = data.moments.weight
         return model
 
     @classmethod
@@ -147,7 +150,8 @@ class Model(Fitted):
             subspace.mean,
             subspace.scale,
             subspace.noise_variance,
-            n_samples=profile.n_rows,
+            mean_remainder=subspace.mean_remainder,
+            n_samples=profile.n_given,
             certificate=certificate,
             columns=profile.names,
         )
@@ -170,13 +174,16 @@ class Model(Fitted):
         return self.subspace.reconstruction(profile, whiten)
 
     @property
+    def total_weight(self) -> float:
+        return self.weight or self.n_samples
+
+    @property
     def scaling(self) -> Scaling:
         """How the data was prepared. A `ddof` that weights have hidden is taken as 0."""
         centred, ddof = self.mean is not None, 0.0
         if centred and self.explained_variance[:1].any():
-            ddof = round(
-                self.n_samples - self.singular_values[0] ** 2 / self.explained_variance[0], 3
-            )
+            divisor = self.singular_values[0] ** 2 / self.explained_variance[0]
+            ddof = round(self.total_weight - divisor, 3)
         return Scaling(centred, self.scale is not None, float(ddof) if 0 <= ddof <= 1 else 0.0)
 
     @property
@@ -186,7 +193,7 @@ class Model(Fitted):
             return self.subspace
         shares, variances = self.explained_variance_ratio.sum(), self.explained_variance.sum()
         left = max(variances / shares - variances, 0) if shares else 0.0
-        squares = self.singular_values**2 / (self.weight or self.n_samples)
+        squares = self.singular_values**2 / self.total_weight
         return replace(self.subspace, variances=squares, discarded_variance=float(left))
 
     @property
@@ -194,5 +201,11 @@ class Model(Fitted):
         count, columns = self.components.shape
         discarded = self.noise_variance * (columns - count)
         return Subspace(
-            self.mean, self.scale, self.components, self.explained_variance, discarded, self.columns
+            self.mean,
+            self.scale,
+            self.components,
+            self.explained_variance,
+            discarded,
+            self.columns,
+            self.mean_remainder,
         )

@@ -9,10 +9,12 @@ import numpy as np
 
 from eigenlens.arrays import SINGLE, Array, result_dtype
 from eigenlens.blas import serial_blas
+from eigenlens.data.rounding import ordinary_resolution
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Standardized
 from eigenlens.errors import AccuracyWarning
 from eigenlens.linalg.certificate import Certificate, Tolerance
+from eigenlens.linalg.lapack import LapackError
 from eigenlens.linalg.orthogonal import fix_signs
 from eigenlens.methods.components import Components
 from eigenlens.methods.counting.floor import Advice, advise
@@ -49,6 +51,7 @@ class Fit:
 
 def fit_pca(rows: Rows, keep: Keep, settings: Settings) -> Fit:
     """Principal axes of `rows`, by the cheapest route that meets the tolerance."""
+    rows = rows.without_zero_weights()
     sides = rows.profile.n_rows, rows.profile.n_columns
     if rows.profile.sparse and is_tiny(rows.profile, settings):
         rows = rows.densified()
@@ -69,10 +72,16 @@ def fit_pca(rows: Rows, keep: Keep, settings: Settings) -> Fit:
 
 
 def _fit(rows: Rows, keep: Keep, settings: Settings) -> Fit:
-    count, story = 1, list[str]()
+    count, story, checked = 1, list[str](), settings.known is not None
     while True:
         route, solution = _solve(rows, keep, settings, count, story)
         found = Components.of(solution)
+        if len(found.shares) < solution.count and not checked:
+            checked, resolution = True, ordinary_resolution(rows, solution.operator.data.moments)
+            if np.any(resolution < rows.profile.resolution):
+                rows = rows.with_resolutions(np.asarray(resolution))
+                story.append("a few gross rows held most of the input's rounding")
+                continue
         count = _count_needed(found, solution, keep)
         if count <= solution.count:
             break
@@ -84,7 +93,7 @@ def _fit(rows: Rows, keep: Keep, settings: Settings) -> Fit:
         kept = max(1, min(keep.reaching(found.shares), len(found.shares)))
     elif keep.rule == "mle":
         shares = _padded(found.shares, data.rank_limit)
-        kept = most_likely_count(shares, data.moments.weight, len(data.live))
+        kept = most_likely_count(shares, data.n_independent, len(data.live))
     elif keep.rule:
         advice = advise(_spectrum(found, keep.count, solution), keep.rule)
         kept = advice.kept(keep.least, len(found.shares))
@@ -114,11 +123,16 @@ def _solve(
     rows: Rows, keep: Keep, settings: Settings, count: int, story: list[str]
 ) -> tuple[Route, Solution]:
     """The first route that converges, or else the last. Those that give way go into `story`."""
-    last = None
+    last = failure = None
     for route in plan(rows.profile, keep, settings, count):
         if last and route.precision == SINGLE and last[1].beyond_single:
             continue
-        solution = follow(route, rows, keep, settings)
+        try:
+            solution = follow(route, rows, keep, settings)
+        except LapackError as error:
+            story.append(f"LAPACK did not converge in {route.solver}")
+            failure = error
+            continue
         if solution is None:
             story.append("float32 could not hold the sums")
             continue
@@ -130,7 +144,9 @@ def _solve(
             if route.budget
             else f"{route.solver} in {route.precision} rounded too coarsely"
         )
-    assert last is not None
+    if last is None:
+        assert failure is not None
+        raise failure
     return last
 
 
@@ -174,4 +190,5 @@ def _subspace(found: Components, count: int, solution: Solution) -> Subspace:
         _padded(found.shares, count) * unit,
         found.discarded(count, solution) * unit,
         data.rows.profile.names,
+        data.mean_remainder if data.centred else None,
     )

@@ -11,7 +11,7 @@ from eigenlens.arrays import DOUBLE, Array, DType, column_squares
 from eigenlens.data.affine import Residuals
 from eigenlens.data.block import Block
 from eigenlens.data.faults import raise_for_nonfinite, without_gaps
-from eigenlens.data.points import dense, is_dense
+from eigenlens.data.matrices import dense, is_dense
 from eigenlens.data.profile import Profile
 from eigenlens.data.rowmap import RowMap
 from eigenlens.data.rows import Rows
@@ -95,7 +95,7 @@ class Placement(RowMap):
                 found += weights @ scores**2 @ (1 / self.subspace.variances), weights.sum()
             return found
 
-        squares, weight = rows.sum(total)
+        squares, weight = rows.without_zero_weights().sum(total)
         return float(squares / weight / max(len(self.subspace.axes), 1))
 
     def refuse(self, rows: Rows) -> NoReturn:

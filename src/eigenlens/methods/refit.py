@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from eigenlens.arrays import Array
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Scaling
-from eigenlens.errors import AccuracyWarning
+from eigenlens.errors import AccuracyWarning, InputError
 from eigenlens.methods.model import Model
 from eigenlens.methods.pca import fit_pca
 from eigenlens.methods.ppca.fit import Manner, fit_ppca
@@ -26,11 +26,10 @@ class Refit:
     unstored_missing: bool = False
 
     def __call__(self, weights: Array, count: int) -> Model:
-        profile = self.rows.profile
-        rows, keep = (
-            self.rows.weighted(weights),
-            Keep(min(count, profile.n_rows, profile.n_columns)),
-        )
+        profile, rows = self.rows.profile, self.rows.weighted(weights)
+        if not weights.any():
+            raise InputError("No row is left to fit.")
+        keep = Keep(min(count, profile.n_rows, profile.n_columns))
         settings = Settings(self.scaling, tol=_TOLERANCE)
         if not self.gaps:
             return Model.of(fit_pca(rows, keep, settings))

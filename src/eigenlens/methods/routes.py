@@ -83,6 +83,8 @@ def follow(route: Route, rows: Rows, keep: Keep, settings: Settings) -> Solution
     if route.solver in ("covariance_eigh", "gram"):
         if route.precision == SINGLE and not data.fits_single:
             return None
+        if moments.single and data.value_rounding > tolerance.value:
+            return None
         pairs, count = _formed(operator, route.precision, count, keep, tolerance, rng)
     else:
         pairs = _iterate(route, operator, count, settings, tolerance, rng)

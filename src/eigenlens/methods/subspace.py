@@ -9,6 +9,7 @@ import numpy as np
 
 from eigenlens.arrays import DOUBLE, Array
 from eigenlens.data.affine import Affine
+from eigenlens.data.digits import difference
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows
 
@@ -26,6 +27,8 @@ class Subspace:
     discarded_variance: float
     """Kept apart from the total, in which it could drown."""
     names: tuple[str, ...] | None = None
+    mean_remainder: Array | None = None
+    """The digits of the mean that float64 cannot hold, for data that has them."""
 
     @property
     def total_variance(self) -> float:
@@ -48,6 +51,12 @@ class Subspace:
         axes = self.axes[:real].astype(DOUBLE, copy=False)
         return replace(self, axes=axes, variances=self.variances[:real])
 
+    def centred(self, values: Array) -> Array:
+        """A few rows less the mean."""
+        assert self.mean is not None
+        centred = difference(values, self.mean)
+        return centred if self.mean_remainder is None else centred - self.mean_remainder
+
     def projection(self, profile: Profile, whiten: bool = False, double: bool = False) -> Affine:
         """To scores, in the rows' precision unless `double`. Null components whiten to 0."""
         matrix, spreads = self.axes.T, np.sqrt(self.variances)
@@ -56,7 +65,10 @@ class Subspace:
         if whiten:
             matrix = matrix / np.where(spreads > 0, spreads, np.inf)
             spreads = np.sign(spreads)
-        return Affine.of(profile, matrix, centre=self.mean, spreads=spreads, double=double)
+        offset = None if self.mean_remainder is None else -self.mean_remainder @ matrix
+        return Affine.of(
+            profile, matrix, centre=self.mean, spreads=spreads, offset=offset, double=double
+        )
 
     def reconstruction(self, profile: Profile, whiten: bool = False) -> Affine:
         """From scores to the points, in the original units, that have them."""

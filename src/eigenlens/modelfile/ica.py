@@ -8,7 +8,7 @@ from eigenlens.methods.ica.model import Separation
 from eigenlens.modelfile.checks import items, require, require_shapes, typed
 
 _PER_SOURCE = ("explained_variance", "explained_variance_ratio", "kurtosis")
-_OPTIONAL = ("whitening", "mean", "scale")
+_OPTIONAL = ("whitening", "mean", "mean_remainder", "scale")
 
 
 def parts(model: Separation) -> tuple[dict[str, Any], dict[str, Array | None]]:
@@ -21,7 +21,7 @@ def model(facts: Any, arrays: dict[str, Array], **shared: Any) -> Separation:
     count, width = arrays["components"].shape
     shapes: dict[str, tuple[int, ...]] = dict.fromkeys(_PER_SOURCE, (count,))
     shapes |= {"components": (count, width), "whitening": (count, width), "mixing": (width, count)}
-    require_shapes(arrays, shapes | {"mean": (width,), "scale": (width,)})
+    require_shapes(arrays, shapes | dict.fromkeys(_OPTIONAL[1:], (width,)))
     require(("mean" in arrays) == ("whitening" in arrays), "its mean is out of place")
     spread, gaussian = typed(facts, "spread", float), items(facts, "gaussian", int) or ()
     require(0 < spread < math.inf, "spread is not a standard deviation")
@@ -33,6 +33,7 @@ def model(facts: Any, arrays: dict[str, Array], **shared: Any) -> Separation:
         whitening=arrays.get("whitening"),
         mean=arrays.get("mean"),
         scale=arrays.get("scale"),
+        mean_remainder=arrays.get("mean_remainder"),
         spread=spread,
         gaussian=gaussian,
         steps=typed(facts, "steps", int),

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.data.points import is_dense
+from eigenlens.data import digits
+from eigenlens.data.matrices import is_dense
 from eigenlens.errors import InputError
 from eigenlens.methods.kernel.expansion import Expansion
 from eigenlens.methods.kernel.functions import KERNELS, Kernel
@@ -30,11 +31,13 @@ def parts(model: KernelModel) -> tuple[dict[str, Any], dict[str, Array | None]]:
     arrays = {name: getattr(model, name) for name in (*_SPECTRUM, "mean", "scale")}
     components = model.components
     if isinstance(components, Subspace):
-        arrays["components"] = components.axes
+        arrays |= {"components": components.axes, "mean_remainder": components.mean_remainder}
     else:
         arrays |= {name: getattr(components, name) for name in _EXPANSION}
         if components.rows is None or is_dense(components.rows):
-            arrays["rows"] = components.rows
+            arrays["rows"] = rows = components.rows
+            if rows is not None and digits.is_long(rows.dtype) and digits.exceeds_double(rows):
+                arrays["rows"], arrays["rows/remainder"] = digits.split(rows)
         else:
             arrays |= {f"rows/{name}": getattr(components.rows, name) for name in _SPARSE}
     return {"kernel": kernel, "n_features": model.shape[1]}, arrays
@@ -59,9 +62,9 @@ def model(facts: Any, arrays: dict[str, Array], **shared: Any) -> KernelModel:
     shapes: dict[str, tuple[int, ...]] = {
         "eigenvectors": (n_samples, count),
         "components": (count, width),
-        "rows": (size, width),
+        **dict.fromkeys(("rows", "rows/remainder"), (size, width)),
         **dict.fromkeys(("eigenvalues", "explained_variance_ratio"), (count,)),
-        **dict.fromkeys(("mean", "scale"), (width,)),
+        **dict.fromkeys(("mean", "mean_remainder", "scale"), (width,)),
         **dict.fromkeys(("coefficients", "scores"), (size, count)),
         **dict.fromkeys(("kernel_means", "mean_weights"), (size,)),
     }
@@ -71,11 +74,21 @@ def model(facts: Any, arrays: dict[str, Array], **shared: Any) -> KernelModel:
     components: Subspace | Expansion
     if kernel.name == "linear":
         variances = values / max(n_samples - 1, 1)
-        components = Subspace(arrays["mean"], scale, arrays["components"], variances, 0.0)
+        components = Subspace(
+            arrays["mean"],
+            scale,
+            arrays["components"],
+            variances,
+            0.0,
+            None,
+            arrays.get("mean_remainder"),
+        )
     else:
         given = size == width == n_samples if kernel.name == "precomputed" else rows is not None
         require(size and given, "its rows are out of place")
         mean = None if scale is None else arrays["mean"]
+        if "rows/remainder" in arrays:
+            rows = arrays["rows"].astype(digits.EXTENDED) + arrays["rows/remainder"]
         components = Expansion(kernel, rows, mean, scale, *(arrays[name] for name in _EXPANSION))
     ratio = arrays["explained_variance_ratio"]
     return KernelModel(kernel, values, ratio, arrays.get("eigenvectors"), components, **shared)

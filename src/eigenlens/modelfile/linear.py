@@ -13,7 +13,7 @@ from eigenlens.methods.model import Fitted, Gaps, Limits, Model
 from eigenlens.modelfile.checks import require, require_shapes, typed
 
 _PER_COMPONENT = ("explained_variance", "explained_variance_ratio", "singular_values")
-_PER_COLUMN = ("mean", "scale")
+_PER_COLUMN = ("mean", "mean_remainder", "scale")
 MOMENTS = ("origin", "offset", "squares", "summed")
 
 
@@ -53,6 +53,7 @@ def model(facts: Any, arrays: dict[str, Array], **shared: Any) -> Model:
         arrays["singular_values"],
         mean=arrays.get("mean"),
         scale=arrays.get("scale"),
+        mean_remainder=arrays.get("mean_remainder"),
         noise_variance=noise,
         gaps=gaps,
         likelihoods=likelihoods,
@@ -74,6 +75,7 @@ def state_parts(summary: Summary) -> tuple[dict[str, float], dict[str, Array | N
     facts = {
         "weight": float(moments.weight),
         "n_weighted": summary.n_weighted,
+        "n_independent": float(summary.n_independent),
         "single": summary.single,
     }
     return facts, {name: getattr(moments, name) for name in MOMENTS} | {
@@ -91,7 +93,8 @@ def _weight(facts: Any) -> float:
 
 
 def moments(facts: Any, arrays: dict[str, Array]) -> Moments:
-    return Moments(_weight(facts), **{name: arrays[name] for name in MOMENTS}, scatter=None)
+    origin, offset, squares, summed = (arrays[name] for name in MOMENTS)
+    return Moments(_weight(facts), origin, offset, squares, summed, None)
 
 
 def state(facts: Any, arrays: dict[str, Array], model: Fitted) -> Summary:
@@ -101,10 +104,13 @@ def state(facts: Any, arrays: dict[str, Array], model: Fitted) -> Summary:
         require(array.shape == (*rows, width) and np.isfinite(array).all(), f"its {name} is unfit")
     n_weighted = typed(facts, "n_weighted", int)
     require(0 < n_weighted <= model.n_samples, "its weight is unfit")
+    n_independent = typed({"n_independent": float(n_weighted)} | facts, "n_independent", float)
+    require(0 < n_independent < math.inf, "its weight is unfit")
     return Summary(
         moments(facts, arrays),
         model.n_samples,
         n_weighted,
+        n_independent,
         arrays["resolutions"],
         typed(facts, "single", bool),
         (arrays["factor"],),

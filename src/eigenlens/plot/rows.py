@@ -17,6 +17,7 @@ from eigenlens.charts.summaries import MOST_TRACES, TRACE_LENGTH, OutlierMap, Tr
 from eigenlens.charts.tags import Tags, colour_column
 from eigenlens.data.containers import budget_of
 from eigenlens.errors import InputError
+from eigenlens.linalg import lapack
 from eigenlens.plot.canvas import FAINT, MARKERS, axes, caption, crosshairs, legend, plain
 from eigenlens.plot.labels import Labels
 from eigenlens.plot.variables import draw_arrows, pair_of
@@ -56,7 +57,7 @@ def _ellipses(
 ) -> str:
     found = planes.clouds(exhibit.sample, colouring, pair) if colouring else []
     for cloud in found:
-        values, vectors = np.linalg.eigh(cloud.covariance)
+        values, vectors = lapack.eigh(cloud.covariance)
         ring = np.column_stack([np.cos(_TURN), np.sin(_TURN)]) * np.sqrt(values.clip(0))
         outline = (cloud.mean + planes.REACH * ring @ vectors.T) / divisors
         colour = colouring.groups[cloud.group].colour if colouring else GREY

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from eigenlens import memory
-from eigenlens.arrays import DOUBLE, SINGLE, Array, epsilon
+from eigenlens.arrays import DOUBLE, EPS, SINGLE, Array, epsilon
+from eigenlens.data import digits
 from eigenlens.data.names import distinct, quoted
 from eigenlens.errors import InputError
 from eigenlens.parallel import even_spans, spread, threads_for
@@ -16,12 +17,15 @@ from eigenlens.readers.numerals import MISSING, Numerals
 from eigenlens.readers.options import Request
 from eigenlens.readers.roles import Role, chosen_roles, is_id_name, numeric_role
 
+_LONG = (pl.Int64, pl.UInt64, pl.String)
+
 
 class Columns:
     """The columns of the rows that hold data."""
 
     def __init__(self, cells: Cells, rows: Array, request: Request) -> None:
-        self.cells = cells
+        self.cells, self.fitting = cells, request.width is None
+        self.long = set[int]()
         self.places = rows + cells.first_row
         frame = cells.frame
         frame = frame.head(len(rows)) if rows[-1] == len(rows) - 1 else frame[rows]
@@ -123,7 +127,7 @@ class Columns:
         spread(partial(self._copy, values), [typed[part] for part in parts])
         written = [to for to, at in enumerate(variables) if at in self.text_index]
         if not written:
-            return values, mark
+            return self._with_all_digits(values, variables), mark
         texts = [variables[to] for to in written]
         indices = [self.text_index[at] for at in texts]
         mark = mark or self._mark(indices)
@@ -138,7 +142,23 @@ class Columns:
                 * units
             )
         values.T[written] = parsed
-        return values, mark
+        return self._with_all_digits(values, variables), mark
+
+    def _with_all_digits(self, values: Array, variables: list[int]) -> Array:
+        """The values in extended precision, if float64 has rounded any column's whole numbers."""
+        for to, at in enumerate(variables):
+            column = self.columns[at]
+            if self.dtypes[at] not in _LONG or not digits.exceeds_double(values[:, to]):
+                continue
+            if column.dtype == pl.String:
+                column = column.str.strip_chars().cast(pl.Int64, strict=False)
+            if len(whole := column.drop_nulls().to_numpy()):
+                if self.fitting:
+                    digits.check_joinable(self.names[at], whole)
+                values = values.astype(digits.EXTENDED, copy=False)
+                values[column.is_not_null().to_numpy(), to] = whole
+                self.long.add(at)
+        return values
 
     def _copy(self, values: Array, pairs: list[tuple[int, int]]) -> None:
         for to, at in pairs:
@@ -190,7 +210,10 @@ class Columns:
     def resolutions(self, variables: list[int]) -> Array | None:
         single = np.array([self.dtypes[at] == pl.Float32 for at in variables])
         mixed = single.any() and not single.all()
-        return np.where(single, epsilon(SINGLE), epsilon(DOUBLE)) if mixed else None
+        if not (mixed or self.long):
+            return None
+        long = np.array([at in self.long for at in variables])
+        return np.select([single, long], [epsilon(SINGLE), digits.WHOLE_RESOLUTION], EPS)
 
     def report(self, roles: list[Role]) -> list[str]:
         """What was set aside and why. Columns with neither a name nor a value go unmentioned."""

@@ -63,7 +63,10 @@ class Parser:
         cells = [cell.strip() for row in first for cell in row[:1000]]
         marks = [mark for mark in ".," if any(shows_decimal_mark(cell, mark) for cell in cells)]
         mark = decimal or (marks[0] if len(marks) == 1 else None)
-        plain = re.compile(rf" *(-?[0-9]+[{mark or '.'}]?[0-9]*([eE][+-]?[0-9]+)?)?").fullmatch
+        # A float would round a whole number of so many digits.
+        plain = re.compile(
+            rf" *(?!-?[0-9]{{16,19}}$)(-?[0-9]+[{mark or '.'}]?[0-9]*([eE][+-]?[0-9]+)?)?"
+        ).fullmatch
         columns = zip(*([row for row in first if len(row) == width] or [[""] * width]), strict=True)
         typed = [
             index not in texts and any(column) and all(map(plain, column))

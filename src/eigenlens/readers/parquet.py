@@ -121,7 +121,11 @@ def _in_place(table: _Table, request: Request) -> Source | None:
         )
         for column in first.labels
     )
-    if unsettled or not all(dtypes[at].is_numeric() for at in variables):
+    if (
+        unsettled
+        or first.values.itemsize > 8
+        or not all(dtypes[at].is_numeric() for at in variables)
+    ):
         return None
     if labels and names_a_summary(
         table.rows.select(labels).slice(max(table.count - LAST_ROWS, 0)).collect()

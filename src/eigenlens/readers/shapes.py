@@ -10,6 +10,7 @@ import numpy as np
 
 from eigenlens import memory
 from eigenlens.arrays import Array, DType
+from eigenlens.data.matrices import compressed
 from eigenlens.data.source import Source
 from eigenlens.data.stored import Stored, dense_spans, spans_of
 from eigenlens.errors import InputError
@@ -85,7 +86,7 @@ def checked_sparse(matrix: Any) -> Any:
         matrix.check_format(full_check=True)
         if (np.diff(matrix.indptr) < 0).any():  # SciPy skips this test when there are no entries.
             raise ValueError("its row pointers do not rise")
-    return matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
+    return compressed(matrix)
 
 
 def _flat(array: Any, rows: int) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from eigenlens import memory
-from eigenlens.arrays import SINGLE, Array, epsilon
+from eigenlens.arrays import Array
 from eigenlens.data.names import distinct, listed
 from eigenlens.data.profile import Places
 from eigenlens.data.source import Source, Table
@@ -226,5 +226,5 @@ def _transposed(source: Source) -> Source:
         labels=None if ids is None else pl.DataFrame({"id": ids}),
         notes=(*source.notes, "Transposed: each row of the file is a variable"),
         places=Places(np.arange(columns), numbers),
-        resolutions=None if source.resolutions is None else np.full(rows, epsilon(SINGLE)),
+        resolutions=None if source.resolutions is None else np.full(rows, source.resolutions.max()),
     )

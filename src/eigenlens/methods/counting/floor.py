@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenlens.arrays import Array, column_squares
+from eigenlens.linalg import lapack
 from eigenlens.methods.counting.spectrum import SPARE, Spectrum, noise_edge, noise_quantiles
 
 # A component so many times the next one ends the signal whatever else is in doubt, or may end it.
@@ -69,7 +70,7 @@ def above_uneven_noise(spectrum: Spectrum, most: int) -> int | None:
     while (width - count) ** 2 > width + count and count <= min(loadings.shape[1] - 1, most):
         for _ in range(_FACTOR_STEPS):
             scaled = loadings / np.sqrt(noise)[:, None]
-            values, turn = np.linalg.eigh(scaled.T @ scaled)
+            values, turn = lapack.eigh(scaled.T @ scaled)
             values, turn = values[::-1], turn[:, ::-1]
             rest = max(float((1 / noise).sum() - values[:count].sum()), 1e-300)
             edge = max(float(noise_edge(freedom - count, width - count)), _LEAST_EDGE)

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from eigenlens.arrays import Array
+from eigenlens.linalg import lapack
 from eigenlens.methods.counting.minka import log_evidence, most_likely_count
 from eigenlens.methods.counting.spectrum import Spectrum, noise_quantiles
 
@@ -36,7 +37,7 @@ def _noise_spectrum(spectrum: Spectrum, scaled: bool, rng: np.random.Generator) 
     np.fill_diagonal(factor, np.sqrt(rng.chisquare(spectrum.freedom - np.arange(size))))
     lengths = np.linalg.norm(factor, axis=0) if scaled else spectrum.freedom**0.5
     factor *= np.sqrt(spectrum.columns) / lengths
-    return np.linalg.eigvalsh(factor @ factor.T)[::-1]
+    return lapack.eigenvalues(factor @ factor.T)[::-1]
 
 
 def _noise_top(spectrum: Spectrum) -> float:

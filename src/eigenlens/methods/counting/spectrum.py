@@ -49,11 +49,8 @@ class Spectrum:
 
     @classmethod
     def of(cls, shares: Array, axes: Array, left: float, data: Standardized) -> Spectrum:
-        weights, count = data.rows.weights(), data.moments.weight
-        if weights is not None and (weights != weights.round()).any():
-            count = weights.sum() ** 2 / (weights @ weights)  # They are no counts of rows.
         columns = (data.squares * data.factors**2)[data.live]
-        freedom, rank = max(count - 1, 1), len(shares)
+        freedom, rank = max(data.n_independent - 1, 1), len(shares)
         # Wide data loses a rank to each repeated row, which says nothing about noise.
         short = not left and 0 < rank < min(freedom, len(columns))
         if short and (rank == data.rank_limit or freedom < min(len(columns), 4 * rank)):

@@ -10,7 +10,7 @@ import numpy as np
 
 from eigenlens.arrays import Array, column_squares
 from eigenlens.data.derived import gathered
-from eigenlens.data.points import dense
+from eigenlens.data.matrices import dense
 from eigenlens.methods.refit import Refit
 from eigenlens.methods.subspace import Subspace
 
@@ -24,7 +24,7 @@ def cell_errors(subspace: Subspace, held: Array, weights: Array) -> Array:
 
     By least squares that error is the cell's residual over one less its leverage.
     """
-    residuals = (held - subspace.mean) * np.sqrt(weights)[:, None]
+    residuals = subspace.centred(held) * np.sqrt(weights)[:, None]
     residuals /= 1 if subspace.scale is None else subspace.scale
     axes = subspace.axes.astype(float)
     scores, free = residuals @ axes.T, np.ones(axes.shape[1])
@@ -41,7 +41,7 @@ def cross_validated(refit: Refit, most: int, rng: np.random.Generator) -> int:
     """The count, up to `most`, with the least error on rows that were left out of the fit."""
     rows, profile = refit.rows, refit.rows.profile
     weights = np.ones(profile.n_rows) if rows.weights() is None else np.asarray(rows.weights())
-    order = rng.permutation(np.flatnonzero(weights))
+    order = rng.permutation(profile.n_rows)
     folds = np.array_split(order, min(_FOLDS, len(order)))
     total = np.zeros(most + 1)
     for fold in folds[: 1 if profile.entries > _ONE_FOLD_FROM else None]:

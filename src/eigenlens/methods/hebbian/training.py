@@ -18,6 +18,7 @@ from eigenlens.data.operators import Covariance
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import SMALLEST_SQUARES, Scaling, Standardized
 from eigenlens.errors import AccuracyWarning, InputError
+from eigenlens.linalg import lapack
 from eigenlens.linalg.certificate import EIGH_ROUNDING, Certificate, Tolerance
 from eigenlens.linalg.orthogonal import fix_signs, orthonormalize
 from eigenlens.methods.hebbian.network import Network, Rule
@@ -187,7 +188,7 @@ def _measured(axes: Array, data: Standardized) -> tuple[Array, Array, Array, Arr
         return axes, axes, np.zeros(axes.shape[1]), np.zeros(axes.shape[1])
     operator = Covariance.of(data)
     images = operator.axes(operator @ axes[data.live])
-    shares, turn = np.linalg.eigh(axes.T @ images)
+    shares, turn = lapack.eigh(axes.T @ images)
     axes, images, shares = axes @ turn[:, ::-1], images @ turn[:, ::-1], shares[::-1]
     rounding = EIGH_ROUNDING * len(shares) ** 0.5 * shares[0]
     residuals = np.sqrt(column_squares(images - axes * shares)) + rounding
@@ -202,6 +203,8 @@ def _model(
     axes = np.array(axes.T, order="C")
     fix_signs(axes, Tolerance.of(result_dtype(profile.dtype)).residual)
     left = max(network.total - float(variances.sum()), 0) * (len(axes) < len(data.live))
-    subspace = Subspace(data.moments.mean, data.scale, axes, variances.copy(), left)
+    subspace = Subspace(
+        data.moments.mean, data.scale, axes, variances.copy(), left, None, data.mean_remainder
+    )
     model = Model.of_subspace(subspace, profile, weight, certificate)
     return replace(model, n_samples=network.n_rows)

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from eigenlens.arrays import Array
+from eigenlens.linalg import lapack
 from eigenlens.linalg.turning import Turner
 from eigenlens.methods.ica.landscape import Landscape, Point
 
@@ -20,7 +21,7 @@ def fixed_points(landscape: Landscape, point: Point) -> Iterator[Point]:
     while True:
         target = point.products.copy()
         np.fill_diagonal(target, -point.excess)
-        left, _, turn = np.linalg.svd(target)
+        left, _, turn = lapack.svd(target, full=True)
         turn[:count] = left @ turn[:count]
         point = landscape.at(turn @ point.rotation, count)
         yield point

@@ -20,6 +20,7 @@ from eigenlens.data.moments import moments_of
 from eigenlens.data.rows import Rows, block_of
 from eigenlens.data.standardize import Scaling, Standardized
 from eigenlens.errors import InputError
+from eigenlens.linalg import lapack
 from eigenlens.linalg.certificate import Certificate
 from eigenlens.linalg.orthogonal import signs_of
 from eigenlens.methods.ica.contrasts import Contrast, LogCosh
@@ -101,7 +102,7 @@ def _start(settings: IcaSettings, count: int, rng: np.random.Generator) -> Array
     start = start[:count, :count]  # It was made for more sources than the data has.
     if settings.algorithm == "deflation":
         return np.linalg.qr(start.T)[0].T
-    left, _, right = np.linalg.svd(start)
+    left, _, right = lapack.svd(start)
     return np.asarray(left @ right)
 
 
@@ -192,6 +193,7 @@ def _separation(
         kurtosis[order],
         tuple(np.flatnonzero(np.isin(order, ending.gaussian)).tolist()),
         max(steps, 1),
+        None if subspace is None else subspace.mean_remainder,
         n_samples=n,
         certificate=replace(
             certificate, residuals=certificate.residuals[order], errors=certificate.errors[order]

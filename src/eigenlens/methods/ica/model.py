@@ -32,6 +32,7 @@ class Separation(Fitted):
     gaussian: tuple[int, ...]
     """The sources that the contrast cannot tell from Gaussian noise."""
     steps: int
+    mean_remainder: Array | None = None
 
     def variances(self) -> tuple[Array, Array]:
         return self.explained_variance, self.explained_variance_ratio
@@ -51,7 +52,8 @@ class Separation(Fitted):
 
     def projection(self, profile: Profile, whiten: bool = False) -> Affine:
         spreads = np.full(len(self.unmixing), self.spread)
-        return Affine.of(profile, self.unmixing.T, centre=self.mean, spreads=spreads)
+        offset = None if self.mean_remainder is None else -self.unmixing @ self.mean_remainder
+        return Affine.of(profile, self.unmixing.T, centre=self.mean, spreads=spreads, offset=offset)
 
     def reconstruction(self, profile: Profile, whiten: bool = False) -> Affine:
         return Affine.of(profile, self.mixing.T, offset=self.mean)

@@ -14,7 +14,7 @@ import numpy as np
 from eigenlens import memory
 from eigenlens.arrays import DOUBLE, EPS, Array, DType
 from eigenlens.errors import InputError, TooLargeError
-from eigenlens.linalg import direct
+from eigenlens.linalg import direct, lapack
 from eigenlens.linalg.budget import Budget
 from eigenlens.linalg.certificate import Certificate, Eigenpairs, Tolerance
 from eigenlens.linalg.driver import Driver
@@ -212,11 +212,11 @@ class _Fit:
         if self.problem.definite:
             return 0.0
         corner = np.array(self.tiles.first()[:_SAMPLE, :_SAMPLE], DOUBLE)
-        if np.linalg.eigvalsh(centred(centred(corner).T))[0] >= -null * self.unit:
+        if lapack.eigenvalues(centred(centred(corner).T))[0] >= -null * self.unit:
             return 0.0
 
         def measured(step: int) -> float:
-            values = np.linalg.eigvalsh(self.tiles.centred(step)) / self.unit
+            values = lapack.eigenvalues(self.tiles.centred(step)) / self.unit
             return float(-values[values < -null].sum()) * size / len(values)
 
         part = measured(step := -(-size // _ESTIMATE_ROWS))

@@ -13,8 +13,8 @@ from eigenlens.arrays import DOUBLE, EPS, Array, DType, epsilon, result_dtype
 from eigenlens.blas import serial_blas
 from eigenlens.data.derived import gathered, sampled
 from eigenlens.data.faults import check_finite
+from eigenlens.data.matrices import dense, is_dense
 from eigenlens.data.moments import moments_of
-from eigenlens.data.points import dense, is_dense
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Scaling, Standardized
 from eigenlens.errors import AccuracyWarning, InputError, KernelWarning

@@ -12,7 +12,8 @@ import numpy as np
 
 from eigenlens.arrays import DOUBLE, EPS, Array
 from eigenlens.data.derived import runs_of
-from eigenlens.data.points import Frame, Points, dense, is_dense
+from eigenlens.data.matrices import dense, is_dense
+from eigenlens.data.points import Frame, Points
 from eigenlens.errors import InputError, InputTypeError
 from eigenlens.parallel import even_spans, spread, threads_for
 

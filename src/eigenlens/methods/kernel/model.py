@@ -11,8 +11,8 @@ from eigenlens.arrays import Array, column_squares, result_dtype
 from eigenlens.data.affine import Affine
 from eigenlens.data.containers import as_rows
 from eigenlens.data.derived import runs_of
+from eigenlens.data.matrices import is_dense
 from eigenlens.data.moments import moments_of
-from eigenlens.data.points import is_dense
 from eigenlens.data.profile import Profile
 from eigenlens.data.rowmap import RowMap
 from eigenlens.errors import InputError

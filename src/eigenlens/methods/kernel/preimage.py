@@ -13,7 +13,8 @@ import numpy as np
 from eigenlens.arrays import DOUBLE, EPS, Array, DType, column_squares
 from eigenlens.data.block import Block
 from eigenlens.data.derived import runs_of
-from eigenlens.data.points import Points, dense
+from eigenlens.data.matrices import dense
+from eigenlens.data.points import Points
 from eigenlens.data.rowmap import RowMap
 from eigenlens.data.rows import Rows
 from eigenlens.methods.kernel.expansion import Expansion

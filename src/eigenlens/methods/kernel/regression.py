@@ -13,8 +13,9 @@ from eigenlens import memory
 from eigenlens.arrays import DOUBLE, Array, DType, column_squares
 from eigenlens.data.block import Block
 from eigenlens.data.derived import runs_of
-from eigenlens.data.points import dense, is_dense
+from eigenlens.data.matrices import dense, is_dense
 from eigenlens.data.rowmap import RowMap
+from eigenlens.linalg import lapack
 from eigenlens.methods.kernel.expansion import Expansion
 from eigenlens.methods.kernel.functions import MEDIAN_ROWS, TILE, Kernel, Space, median_gamma
 
@@ -54,7 +55,7 @@ class Regression:
         features = _features(space, scores / unit)
         centre = features.mean(axis=0)
         features -= centre
-        values, axes = np.linalg.eigh(features.T @ features)
+        values, axes = lapack.eigh(features.T @ features)
         real = values > 1e-13 * values[-1]
         values, axes = values[real], axes[:, real] / np.sqrt(values[real])
         basis = features @ axes

@@ -24,7 +24,7 @@ _TAIL_ROWS, _WIDEST_TAIL = 10, 0.2
 # In a table that is checked against itself, this share may be outliers. A limit stays within
 # the leeway of what the others suggest.
 _SUSPECT_SHARE, _LEEWAY = 0.1, 1.25
-_LEAST_ROWS = 10
+_LEAST_ROWS, _MOST_OBSERVATIONS = 10, 10**6
 
 
 def _upper(values: Array, alpha: float, tail: float) -> float:
@@ -73,10 +73,10 @@ def _held_out(model: Model, refit: Refit) -> Array:
 
     Neighbours in time are alike, so shuffled folds would flatter the model.
     """
-    rows, profile, parts = refit.rows, refit.rows.profile, []
+    rows, profile, given, parts = refit.rows, refit.rows.profile, refit.rows.weights(), []
     folds = _FOLDS if profile.entries < _LARGE_ENTRIES else _FOLDS_IF_LARGE
-    for span in even_spans(profile.n_rows, folds):
-        weights = np.ones(profile.n_rows)
+    for span in even_spans(profile.n_rows, min(folds, profile.n_rows)):
+        weights = np.ones(profile.n_rows) if given is None else given.copy()
         weights[span] = 0
         try:
             other = refit(weights, int(np.count_nonzero(model.singular_values)))
@@ -85,6 +85,15 @@ def _held_out(model: Model, refit: Refit) -> Array:
         statistics = Statistics.of(other, profile, refit.unstored_missing)
         parts.append(_measured(statistics, rows, span)[:, SPE])
     return np.concatenate(parts)
+
+
+def _observations(rows: Rows) -> Array | slice:
+    """The row of each observation; of very many, an even selection."""
+    if (weights := rows.weights()) is None or not rows.profile.frequencies:
+        return slice(None)
+    ends = weights.cumsum()
+    count = int(min(ends[-1], max(len(ends), _MOST_OBSERVATIONS)))
+    return np.asarray(np.searchsorted(ends, (np.arange(count) + 0.5) * (ends[-1] / count)))
 
 
 class Calibration:
@@ -98,27 +107,28 @@ class Calibration:
             raise InputError(
                 f"alpha must be a rate of false alarms between 0 and 0.5, not {alpha!r}."
             )
+        rows = rows.without_zero_weights()
         self._model, self._rows, self._alpha = model, rows, float(alpha)
         self._statistics = Statistics.of(model, rows.profile, unstored_missing)
         self._count, self._width = self._statistics.placement.subspace.axes.shape
         if not self._count:
             raise InputError("The model has no component with any variance, so nothing is unusual.")
-        found, weights = (
-            _measured(self._statistics, rows, slice(0, rows.profile.n_rows)),
-            rows.weights(),
-        )
+        found = _measured(self._statistics, rows, slice(0, rows.profile.n_rows))
         if not np.isfinite(found).all():
             self._statistics.refuse(rows)
-        self._found = found if weights is None else found[weights > 0]
-        self._n = n = model.n_samples - (len(found) - len(self._found))
+        self._observations = _observations(rows)
+        self._found = found[self._observations]
+        n = model.n_samples - (rows.profile.n_given - len(found))
+        self._n = n = round(rows.n_independent()) if rows.profile.frequencies else n
         if (given := min(n, len(self._found))) < (least := max(_LEAST_ROWS, self._count + 3)):
             raise InputError(
                 f"Limits for {self._count:,} component{'s' * (self._count > 1)} take at least "
                 f"{least:,} rows, and there are {given:,}."
             )
+        self._shrink = 1 - model.scaling.ddof / model.total_weight
         # Tracy, Young and Mason (1992), "Multivariate control charts for individual observations".
         share = special.betaincinv(self._count / 2, (n - self._count - 1) / 2, 1 - alpha)
-        self._own_t2 = float((n - 1) / n * (n - model.scaling.ddof) * share)
+        self._own_t2 = float((n - 1) * self._shrink * share)
 
     def _heavy_tails(self) -> bool:
         """Whether more rows exceed the Gaussian limit of T² than chance allows."""
@@ -135,7 +145,7 @@ class Calibration:
 
     def new(self) -> Limits:
         model, n, count, alpha = self._model, self._n, self._count, self._alpha
-        t2 = count * (n + 1) / n * (n - model.scaling.ddof) / (n - count)
+        t2 = count * (n + 1) * self._shrink / (n - count)
         t2 *= float(special.fdtri(count, n - count, 1 - alpha))
         if self._heavy_tails():
             t2 *= max(1, _upper(self._found[:, T2], alpha, 0) / self._own_t2)
@@ -149,7 +159,9 @@ class Calibration:
         # Gaps count as their expectation. Complete rows vary more, and the limit must suit them.
         unseen = self._statistics.unseen(gaps)
         chance = np.random.default_rng(0).gamma(unseen / 2, 2) - unseen
-        spe = _upper(residuals + placement.subspace.noise_variance * chance, alpha, 0)
+        spe = _upper(
+            residuals[self._observations] + placement.subspace.noise_variance * chance, alpha, 0
+        )
         # The folds are fitted exactly, and an approximate model may leave more than they do.
         if not model.certificate.converged:
             spe = max(spe, _upper(self._found[:, SPE], alpha, 0))

@@ -11,7 +11,7 @@ import numpy as np
 from eigenlens.arrays import DOUBLE, EPS, Array, DType, column_squares, epsilon
 from eigenlens.data.block import Block
 from eigenlens.data.derived import runs_of
-from eigenlens.data.points import dense
+from eigenlens.data.matrices import dense
 from eigenlens.data.profile import Profile
 from eigenlens.data.rowmap import RowMap
 from eigenlens.data.rows import Rows

@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from eigenlens import memory
+from eigenlens.arrays import Array
 from eigenlens.data.containers import as_rows
 from eigenlens.data.derived import gathered
 from eigenlens.data.rows import Rows
+from eigenlens.data.weights import Frequencies
 from eigenlens.methods.counting.floor import Advice, advise
 from eigenlens.methods.counting.spectrum import examined
 from eigenlens.methods.pca import fit_pca
@@ -24,16 +26,20 @@ _MOST_CELLS, _LEAST_ROWS = 2 * 10**7, 100
 _MOST_ROUNDS = 5
 
 
+def _weights(rows: Rows, chosen: Array | slice) -> Array | Frequencies | None:
+    if (weights := rows.weights()) is None:
+        return None
+    return Frequencies(weights[chosen]) if rows.profile.frequencies else weights[chosen]
+
+
 def _few(fitter: Fitter, rng: np.random.Generator) -> Fitter:
     """On a sample that can be held when dense, standardised so that one noise suits all columns."""
     rows, unstored_missing = fitter.thinned().rows, fitter.census.reading.unstored_missing
-    count, weights = rows.profile.n_rows, rows.weights()
+    count = rows.profile.n_rows
     cells = min(_MOST_CELLS, memory.held_bytes() // 32)
     height = min(count, max(_LEAST_ROWS, cells // rows.profile.n_columns))
     chosen = np.sort(rng.choice(count, height, replace=False))
-    rows = as_rows(
-        gathered(rows, "Allow more memory.", chosen), None if weights is None else weights[chosen]
-    )
+    rows = as_rows(gathered(rows, "Allow more memory.", chosen), _weights(rows, chosen))
     settings = replace(fitter.settings, scaling=replace(fitter.settings.scaling, scale=True))
     return replace(
         fitter,
@@ -53,7 +59,7 @@ def _filled(few: Fitter, count: int, rng: np.random.Generator) -> Rows:
     )
     deviations[:, few.census.variances == 0] = 0
     means += deviations * rng.standard_normal(means.shape)
-    return as_rows(means, rows.weights())
+    return as_rows(means, _weights(rows, slice(None)))
 
 
 def advise_around_gaps(fitter: Fitter, keep: Keep) -> tuple[Advice, Rows | None]:

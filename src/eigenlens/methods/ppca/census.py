@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eigenlens.arrays import Array
+from eigenlens.arrays import DOUBLE, Array
 from eigenlens.data.block import Block
 from eigenlens.data.faults import raise_for_nonfinite, raise_for_underflow, without_gaps
 from eigenlens.data.observed import Reading
-from eigenlens.data.rows import ResidentRows, Rows
+from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import LARGEST_SQUARES, SMALLEST_SQUARES, Scaling
 from eigenlens.errors import InputError
 from eigenlens.methods.model import Gaps
@@ -34,9 +34,14 @@ class Census:
     gaps: Gaps
 
     def only_whole_rows(self, rows: Rows) -> Rows | None:
-        """The complete rows, if all the others are empty and there is room for a copy."""
-        only = self.gaps.cells == self.gaps.empty_rows * len(self.counts)
-        return rows.without_empty_rows() if only and isinstance(rows, ResidentRows) else None
+        """The complete rows, if all the others are empty."""
+        if self.gaps.cells != self.gaps.empty_rows * len(self.counts) or rows.profile.sparse:
+            return None
+
+        def first_column(block: Block, out: Array) -> None:
+            out[:] = block.values[:, :1]
+
+        return rows.subset(~np.isnan(rows.stack(first_column, 1, DOUBLE)[:, 0]))
 
     @classmethod
     def of(cls, rows: Rows, scaling: Scaling, unstored_missing: bool) -> Census:

@@ -30,31 +30,34 @@ def _penalty(count: int, width: int, cells: float) -> float:
     )
 
 
-def supported_by_spectrum(variances: Array, left: float, weight: float, width: int) -> int:
-    """For complete rows, given their leading variances and the sum of the rest."""
+def supported_by_spectrum(variances: Array, left: float, size: float, width: int) -> int:
+    """For `size` complete rows, given their leading variances and the sum of the rest."""
     rests = left + np.append(variances[::-1].cumsum()[::-1][1:], 0)
     scores = []
     for count in range(1, min(len(variances), width - 1) + 1):
-        penalty = _penalty(count, width, weight * width)
+        penalty = _penalty(count, width, size * width)
         if not rests[count - 1] > 0:  # The data has this rank, unless that is for want of rows.
-            scores.append(math.inf if count + 2 < weight else -math.inf)
+            scores.append(math.inf if count + 2 < size else -math.inf)
             break
         logs = np.log(variances[:count]).sum() + (width - count) * math.log(
             rests[count - 1] / (width - count)
         )
-        scores.append(-weight / 2 * logs - penalty)
+        scores.append(-size / 2 * logs - penalty)
     return int(np.argmax(scores)) + 1 if scores else 1
 
 
 def supported(fitter: Fitter, most: int) -> int:
     """The count with the best penalised likelihood."""
-    width, cells = len(fitter.census.counts), float(fitter.census.counts.sum())
+    # The likelihood is that of a sample whose size is its total weight, and is rescaled.
+    weights = fitter.rows.weights()
+    worth = 1.0 if weights is None else fitter.rows.n_independent() / float(weights.sum())
+    width, cells = len(fitter.census.counts), worth * float(fitter.census.counts.sum())
     scores = dict[int, float]()
 
     def tried(count: int) -> None:
         model = fitter.fit(count, rough=True)
         assert model.likelihoods is not None
-        scores[count] = model.likelihoods[-1] - _penalty(count, width, cells)
+        scores[count] = worth * model.likelihoods[-1] - _penalty(count, width, cells)
 
     def best() -> int:
         return max(sorted(scores), key=scores.__getitem__)

@@ -15,6 +15,7 @@ import numpy as np
 
 from eigenlens.arrays import EPS, Array, column_squares
 from eigenlens.data.rows import Rows
+from eigenlens.linalg import lapack
 from eigenlens.methods.ppca.census import Census
 from eigenlens.methods.ppca.step import Survey, separated, survey
 
@@ -39,7 +40,7 @@ class Principal:
     @classmethod
     def of(cls, point: Array, width: int) -> Principal:
         loadings, _, log_noise = separated(point, width)
-        axes, strengths, rotation = np.linalg.svd(loadings, full_matrices=False)
+        axes, strengths, rotation = lapack.svd(loadings)
         return cls(axes, strengths, rotation.T, math.exp(log_noise))
 
     @property

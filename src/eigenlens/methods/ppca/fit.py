@@ -38,6 +38,7 @@ class Manner:
 
 def fit_ppca(rows: Rows, keep: Keep, settings: Settings, manner: Manner) -> Model:
     """The model of greatest likelihood, with its variances then corrected by `ddof`."""
+    rows = rows.without_zero_weights()
     if not (manner.always_em or has_gaps(rows, manner.unstored_missing)):
         return _of_complete(rows, keep, settings, manner, Gaps(0, 0))
 
@@ -67,13 +68,22 @@ def _closed_form(fit: Fit, gaps: Gaps) -> Model:
     return replace(Model.of(fit), gaps=gaps, likelihoods=np.array([likelihood]))
 
 
+def _sample_size(fit: Fit) -> float:
+    """Wide data loses a rank to each repeated row, which says nothing about noise."""
+    rows, subspace = fit.data.rows, fit.subspace.without_nulls()
+    if subspace.discarded_variance or rows.profile.n_rows >= rows.profile.n_columns:
+        return fit.data.n_independent
+    scores = subspace.projection(rows.profile, whiten=True, double=True).held(rows)
+    return min(fit.data.n_independent, len(np.unique(scores.round(6), axis=0)))
+
+
 def _of_complete(rows: Rows, keep: Keep, settings: Settings, manner: Manner, gaps: Gaps) -> Model:
     if not manner.supported:
         return _closed_form(fit_pca(rows, keep, settings), gaps)
     fit = fit_pca(rows, Keep(min(keep.count, counts.MOST_SUPPORTED)), settings)
-    found, certificate, weight = fit.subspace, fit.certificate, fit.data.moments.weight
+    found, certificate, size = fit.subspace, fit.certificate, _sample_size(fit)
     variances, left = found.variances, found.discarded_variance
-    count = counts.supported_by_spectrum(variances, left, weight, rows.profile.n_columns)
+    count = counts.supported_by_spectrum(variances, left, size, rows.profile.n_columns)
     subspace = replace(
         found,
         axes=found.axes[:count],
@@ -92,9 +102,7 @@ def _around_gaps(rows: Rows, keep: Keep, settings: Settings, manner: Manner) -> 
     filled = None if manner.always_em else census.only_whole_rows(rows)
     if filled is not None:
         keep = replace(keep, count=min(keep.count, filled.profile.n_rows))
-        return replace(
-            _of_complete(filled, keep, settings, manner, gaps), n_samples=rows.profile.n_rows
-        )
+        return _of_complete(filled, keep, settings, manner, gaps)
     if keep.rule == "mle":
         raise InputError('"mle" needs data with no gaps. Ask for a count, a share, or "auto".')
     fitter = Fitter(rows, census, settings, manner.most_steps)

@@ -12,8 +12,8 @@ import numpy as np
 from eigenlens.arrays import DOUBLE, EPS, Array, DType, result_dtype
 from eigenlens.data.block import Block
 from eigenlens.data.faults import raise_for_nonfinite, without_gaps
+from eigenlens.data.matrices import is_dense
 from eigenlens.data.observed import Observed, Reading
-from eigenlens.data.points import is_dense
 from eigenlens.data.profile import Profile
 from eigenlens.data.rowmap import RowMap
 from eigenlens.data.rows import Rows
@@ -43,7 +43,8 @@ class Inference:
         noise = noise or EPS * variances[variances > 0].min(initial=1)
         factors = np.full(width, 1 / unit) if subspace.scale is None else 1 / unit / subspace.scale
         centre = np.zeros(width) if subspace.mean is None else subspace.mean
-        reading = Reading(centre, factors, unstored_missing)
+        offset = None if subspace.mean_remainder is None else subspace.mean_remainder * factors
+        reading = Reading(centre, factors, unstored_missing, offset)
         return cls(subspace, reading, Latent(np.ascontiguousarray(loadings), noise), unit)
 
     def scores(self, _: Any, tile: Observed, posterior: Posterior) -> Array:
