@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import eigenlens as el
 from benchmarks.gaps import error, held_out_jester, masked_references
 from tests.oracle import exact
-from tests.ppca.oracle import drawn, log_densities, with_gaps
+from tests.ppca.oracle import conditioned, drawn, log_densities, with_gaps
 
 FULL = drawn(150, 7, 3)[0]
 DATA = with_gaps(FULL, 0.2)
@@ -41,7 +41,8 @@ def test_the_likelihood_rises_to_that_of_a_direct_calculation(count, scale, shar
     model = el.ProbabilisticPCA(count, scale=scale, ddof=0).fit(data)
     direct = log_densities(model.mean_, model.get_covariance(), data)
     assert model.certificate_.converged
-    assert (np.diff(model.log_likelihoods_) > 0).all()
+    # Standardising moves the columns' units, which no likelihood decides.
+    assert scale or (np.diff(model.log_likelihoods_) > 0).all()
     assert_allclose(model.log_likelihoods_[-1], direct.sum(), rtol=1e-12)
     assert_allclose(model.score_samples(data), direct, rtol=1e-10)
     axes = model.components_
@@ -107,7 +108,7 @@ def test_the_certificate_estimates_the_distance_that_is_left():
 
 def test_pcamethods(shared):
     for _, truth, known, count, errors in masked_references():
-        filled = el.ProbabilisticPCA(count).fit(known).impute(known)
+        filled = el.ProbabilisticPCA(count).fit(known).impute(known, clip=False)
         assert error(filled, truth, known) <= 1.02 * errors["ppca"]
 
 
@@ -272,7 +273,7 @@ def test_noise_that_reaches_zero(count, dtype):
     assert (model.noise_variance_, np.count_nonzero(model.explained_variance_)) == (0, 3)
     assert model.certificate_.converged
     assert "noise variance is 0" in model.certificate_.reason
-    assert_allclose(model.impute(data), full, atol=1e-4)
+    assert_allclose(model.impute(data, clip=False), full, atol=1e-4)
     data[0, 1:] = np.nan  # Fewer values than components.
     for result in (*model.impute(data, True), *model.posterior(data), model.score_samples(data)):
         assert np.isfinite(result).all()
@@ -312,3 +313,44 @@ def test_hours_of_work_are_refused():
 )
 def test_check_estimator(model):
     assert sum(result["status"] == "passed" for result in check_estimator(model)) > 45
+
+
+def completed_deviations(model, data):
+    """Each column's deviation with its gaps at their expectations, plus their uncertainty."""
+    filled, deviations = conditioned(model.mean_, model.get_covariance(), data)
+    return np.sqrt(filled.var(axis=0) + np.mean(deviations**2, axis=0))
+
+
+def listed_late():
+    """Prices that rise together, of which one has only the last tenth."""
+    rng = np.random.default_rng(0)
+    prices = np.exp((rng.normal(0.01, 0.01, (200, 1)) + rng.normal(0, 0.01, (200, 12))).cumsum(0))
+    prices[:180, 3] = np.nan
+    return prices
+
+
+@pytest.mark.parametrize("count", [0, 1, 3, None])
+@pytest.mark.parametrize("data", [DATA, listed_late()], ids=["random", "late"])
+def test_columns_are_standardised_under_the_model(data, count):
+    model = el.ProbabilisticPCA(count, scale=True, ddof=0).fit(data)
+    assert_allclose(model.scale_, completed_deviations(model, data), rtol=1e-4)
+    assert_allclose((model.get_covariance().diagonal() / model.scale_**2).mean(), 1, rtol=1e-5)
+    assert (model.explained_variance_ @ model.components_**2 < 1 + 1e-5).all()
+    direct = log_densities(model.mean_, model.get_covariance(), data).sum()
+    assert_allclose(model.log_likelihoods_[-1], direct, rtol=1e-9)
+    # In those units, it is the fit of greatest likelihood.
+    plain = el.ProbabilisticPCA(count, ddof=0).fit(data / model.scale_)
+    assert_allclose(model.explained_variance_, plain.explained_variance_, rtol=1e-3)
+
+
+def test_a_late_column_weighs_as_much_as_the_others(shared):
+    model = el.ProbabilisticPCA(2, scale=True).fit(el.read(shared / "cases/late_column.csv"))
+    assert_allclose(model.explained_variance_[0], 5, atol=0.005)
+    assert_allclose(model.components_[0], 5**-0.5, atol=0.001)
+
+
+def test_no_loading_of_a_health_survey_passes_one(shared):
+    survey = el.read(shared / "data/nhanes.csv")
+    found = el.describe(el.ProbabilisticPCA(6, scale=True).fit(survey), survey)
+    assert (np.sum(found.loadings.values**2, axis=1) < 1).all()
+    assert (found.cos2.values.sum(axis=1) < 1).all()

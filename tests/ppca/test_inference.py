@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import eigenlens as el
@@ -23,12 +24,12 @@ models = pytest.mark.parametrize(
 def test_gaps_get_their_conditional_means_and_deviations(given):
     model, seen = el.ProbabilisticPCA(**given).fit(DATA), ~np.isnan(DATA)
     means, deviations = conditioned(model.mean_, model.get_covariance(), DATA)
-    filled, spreads = model.impute(DATA, return_std=True)
+    filled, spreads = model.impute(DATA, return_std=True, clip=False)
     assert_array_equal(filled[seen], DATA[seen])
     assert_allclose(filled, means, atol=1e-9)
     assert_allclose(spreads, deviations, atol=1e-9)
     rows, columns = np.random.default_rng(0).permutation(np.argwhere(~seen)).T
-    cells = model.predict_cells(DATA, rows, columns, return_std=True)
+    cells = model.predict_cells(DATA, rows, columns, return_std=True, clip=False)
     assert_allclose(cells, [means[rows, columns], deviations[rows, columns]], atol=1e-9)
 
 
@@ -119,7 +120,7 @@ def test_a_pandas_frame_comes_back_as_it_was_but_for_its_gaps():
 
 @pytest.mark.parametrize("kind", [pl.DataFrame, pa.table])
 def test_other_frames_keep_their_kind(kind):
-    frame = kind({"a": [1, 2, None, 4, 5], "b": [2.0, 4, 6, 8, None]})
+    frame = kind({"a": [1, 2, None, 4, 5], "b": [2.0, 4, 6, None, 10]})
     filled = el.ProbabilisticPCA(1).fit(frame).impute(frame)
     assert type(filled) is type(frame)
     assert_allclose([filled["a"], filled["b"]], np.outer([1, 2], range(1, 6)), atol=1e-5)
@@ -144,3 +145,29 @@ def test_the_model_file(tmp_path, data):
     before, after = ({**vars(m), "certificate_": asdict(m.certificate_)} for m in (model, loaded))
     assert_equal(after, before)
     assert_allclose(loaded.impute(data), model.impute(data))
+
+
+@pytest.mark.parametrize("form", ["complete", "dense", "fortran", "sparse", "ratings"])
+def test_fills_stay_within_each_columns_observed_range(form, tmp_path):
+    whole = np.maximum(drawn(700, 6, 2)[0] - drawn(700, 6, 2)[0].mean(axis=0), 0)
+    data = with_gaps(whole, 0.3)
+    seen = ~np.isnan(data)
+    given = {
+        "complete": whole,
+        "dense": data,
+        "fortran": np.asfortranarray(data),
+        "sparse": sp.csr_array(data),
+        "ratings": sp.csr_array((data[seen], seen.nonzero()), data.shape),
+    }[form]
+    model = el.ProbabilisticPCA(2, unstored="missing" if form == "ratings" else "zero").fit(given)
+    el.save(model, tmp_path / "model.npz")
+    model, known = el.load(tmp_path / "model.npz"), whole if form == "complete" else data
+    new = np.vstack([data, 100 * data[:50]])
+    raw = conditioned(model.mean_, model.get_covariance(), new)[0]
+    held = np.where(np.isnan(new), raw.clip(0, np.nanmax(known, axis=0)), new)
+    assert raw.min() < 0
+    assert_allclose(model.impute(new), held, atol=1e-8)
+    assert_allclose(model.impute(new, clip=False), raw, atol=1e-8)
+    gaps = np.isnan(new).nonzero()
+    assert_allclose(model.predict_cells(new, *gaps), held[gaps], atol=1e-8)
+    assert_allclose(model.predict_cells(new, *gaps, clip=False), raw[gaps], atol=1e-8)

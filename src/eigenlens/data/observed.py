@@ -156,6 +156,53 @@ class Reading:
         return values
 
 
+def _dense_range(values: Array) -> tuple[Array, bool]:
+    width = values.shape[1]
+    fold = max(1, 256 // width) if values.flags.c_contiguous else 1  # Short rows reduce slowly.
+    found, gaps = np.full((2, width), np.nan), False
+    for _, run in runs_of(values, fold * max(16, _TILE_CELLS // (fold * width))):
+        run = run.reshape(-1, fold * width) if len(run) % fold == 0 else run
+        low, high = run.min(axis=0), run.max(axis=0)
+        if np.isnan(low).any():
+            low, high, gaps = np.fmin.reduce(run), np.fmax.reduce(run), True
+        np.fmin(found[0], np.fmin.reduce(low.reshape(-1, width)), out=found[0])
+        np.fmax(found[1], np.fmax.reduce(high.reshape(-1, width)), out=found[1])
+    return found, gaps
+
+
+def _sparse_range(matrix: Any, unstored_missing: bool) -> tuple[Array, bool]:
+    count, width = matrix.shape
+    found, stored, gaps = np.full((2, width), np.nan), np.zeros(width, int), unstored_missing
+    for _, run in runs_of(matrix, 1 + max(_TILE_ENTRIES, width) * count // (matrix.nnz + 1)):
+        run = run if run.has_canonical_format else canonical(run)
+        values, columns = run.data.astype(DOUBLE, copy=False), run.indices.astype(np.intp)
+        np.fmin.at(found[0], columns, values)
+        np.fmax.at(found[1], columns, values)
+        if not unstored_missing:
+            stored += np.bincount(columns, minlength=width)
+            gaps = gaps or bool(np.isnan(values).any())
+    if not unstored_missing:
+        zeros = np.where(stored < count, 0, np.nan)
+        found = np.array([np.fmin(found[0], zeros), np.fmax(found[1], zeros)])
+    return found, gaps
+
+
+def observed_range(rows: Rows, unstored_missing: bool) -> tuple[Array, bool]:
+    """One pass: each column's least and greatest value as two rows, and `has_gaps`."""
+
+    def part(block: Block) -> tuple[Array, bool]:
+        with np.errstate(invalid="ignore"):
+            if is_dense(block.values):
+                return _dense_range(block.values)
+            return _sparse_range(block.values, unstored_missing)
+
+    def merge(first: tuple[Array, bool], second: tuple[Array, bool]) -> tuple[Array, bool]:
+        (ours, gaps), (theirs, more) = first, second
+        return np.array([np.fmin(ours[0], theirs[0]), np.fmax(ours[1], theirs[1])]), gaps or more
+
+    return rows.sum(part, merge)
+
+
 def has_gaps(rows: Rows, unstored_missing: bool) -> bool:
     """Whether any cell may be missing. Takes a pass over floats."""
     if rows.profile.sparse and unstored_missing:

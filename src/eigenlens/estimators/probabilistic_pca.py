@@ -35,7 +35,8 @@ class ProbabilisticPCA(PCA):
         a cell, by a penalised likelihood, and at most 50; "auto" or "elbow" as for `PCA`; or None
         for all, which is a full covariance and needs many more rows than columns.
     scale : bool, default=False
-        Divide each column by the standard deviation of its observed cells first.
+        Divide each column by its standard deviation under the fitted model, gaps included, so that
+        the variances add up to the number of columns.
     whiten : bool, default=False
         Divide the scores by their standard deviations.
     ddof : float, default=1
@@ -62,6 +63,8 @@ class ProbabilisticPCA(PCA):
     n_iter_ : int
     n_missing_, n_empty_rows_ : int
         How many training cells were missing, and how many rows had no value at all.
+    bounds_ : ndarray of shape (2, n_features)
+        Each column's least and greatest observed value. None from a file that does not hold them.
 
     The others are those of `PCA`.
 
@@ -69,7 +72,7 @@ class ProbabilisticPCA(PCA):
     --------
     >>> from numpy import nan
     >>> from eigenlens import ProbabilisticPCA
-    >>> table = [[1, 2], [2, 4], [3, nan], [4, 8], [nan, 10]]
+    >>> table = [[1, 2], [2, 4], [3, nan], [nan, 8], [5, 10]]
     >>> ProbabilisticPCA(1).fit(table).impute(table).round(3)[2:]
     array([[ 3.,  6.],
            [ 4.,  8.],
@@ -141,17 +144,21 @@ class ProbabilisticPCA(PCA):
         super()._adopt(model)
         self.log_likelihoods_, self.n_iter_ = model.likelihoods, len(model.likelihoods)
         self.n_missing_, self.n_empty_rows_ = model.gaps.cells, model.gaps.empty_rows
+        self.bounds_ = model.bounds
 
     def _model(self) -> Model:
         model = super()._model()
         gaps = Gaps(self.n_missing_, self.n_empty_rows_)
-        return replace(model, gaps=gaps, likelihoods=self.log_likelihoods_)
+        return replace(model, gaps=gaps, likelihoods=self.log_likelihoods_, bounds=self.bounds_)
 
     def _rows_like_training(self, X: Any, sample_weight: Any = None, lazy: bool = False) -> Rows:
         return super()._rows_like_training(with_nan(X), sample_weight, lazy)
 
     def _inference(self, as_given: bool = False) -> Inference:
         return Inference.of(self._subspace(), self.unstored == "missing", as_given)
+
+    def _filler(self, clip: bool) -> Inference:
+        return self._inference().within(self.bounds_ if parameters.flag("clip", clip) else None)
 
     def _project(self, rows: Rows) -> Any:
         inference = self._inference()
@@ -169,7 +176,7 @@ class ProbabilisticPCA(PCA):
             :, 0
         ]
 
-    def impute(self, X: Any, return_std: bool = False) -> Any:
+    def impute(self, X: Any, return_std: bool = False, *, clip: bool = True) -> Any:
         """X with each gap replaced by its expectation given the rest of its row.
 
         Parameters
@@ -177,6 +184,9 @@ class ProbabilisticPCA(PCA):
         X : array-like, sparse matrix or dataframe of shape (n_samples, n_features)
         return_std : bool, default=False
             Also give each cell's standard deviation, which is 0 where it was observed.
+        clip : bool, default=True
+            Hold each fill within the values that its column had in training. False gives the
+            expectation itself, which may be impossible, such as a negative count.
 
         Returns
         -------
@@ -184,7 +194,7 @@ class ProbabilisticPCA(PCA):
             Dense, in the original units. A dataframe comes back as one of its own kind, with its
             index, its column order and its other columns. A Dask collection gives lazy arrays.
         """
-        rows, inference = self._rows_like_training(X, lazy=True), self._inference()
+        rows, inference = self._rows_like_training(X, lazy=True), self._filler(clip)
         answers = [inference.filled, inference.deviations][: 1 + bool(return_std)]
         results = [AroundGaps.cellwise(inference, a, rows.profile).of_rows(rows) for a in answers]
         if isinstance(rows, ResidentRows) and hasattr(type(X), "columns"):
@@ -195,7 +205,9 @@ class ProbabilisticPCA(PCA):
                 results = [filled_frame(X, names, part, i > 0) for i, part in enumerate(results)]
         return tuple(results) if return_std else results[0]
 
-    def predict_cells(self, X: Any, rows: Any, columns: Any, return_std: bool = False) -> Any:
+    def predict_cells(
+        self, X: Any, rows: Any, columns: Any, return_std: bool = False, *, clip: bool = True
+    ) -> Any:
         """The model's values for some cells, without forming the whole matrix.
 
         For a gap this is what `impute` gives. For an observed cell it is the value without noise.
@@ -208,6 +220,8 @@ class ProbabilisticPCA(PCA):
             The cells' positions, which are broadcast against each other. Columns count in the
             fitted order, or may be names.
         return_std : bool, default=False
+        clip : bool, default=True
+            As for `impute`.
 
         Returns
         -------
@@ -232,7 +246,7 @@ class ProbabilisticPCA(PCA):
             raise InputError(f"rows and columns do not pair up: {error}") from error
         order = np.argsort(at, axis=None, kind="stable")
         found = np.empty((at.size, 2))
-        found[order] = self._inference().cells(data, at.ravel()[order], columns.ravel()[order])
+        found[order] = self._filler(clip).cells(data, at.ravel()[order], columns.ravel()[order])
         means, deviations = (part.reshape(at.shape) for part in found.T)
         return (means, deviations) if return_std else means
 

@@ -122,6 +122,8 @@ class Model(Fitted):
     gaps: Gaps | None = None
     likelihoods: Array | None = None
     """Only of a probabilistic fit, like `gaps`: the log-likelihood from step to step."""
+    bounds: Array | None = None
+    """Of the same: each column's least and greatest observed value, as two rows."""
     advice: Advice | None = None
     """What a rule said of the count. It is not saved, but the certificate's reason repeats it."""
     limits: Limits | None = None

@@ -26,7 +26,7 @@ def parts(model: Model) -> tuple[dict[str, Any], dict[str, Array | None]]:
         facts["gaps"] = asdict(model.gaps)
     if model.limits is not None:
         facts["limits"] = {name: float(value) for name, value in asdict(model.limits).items()}
-    return facts, arrays | {"log_likelihoods": model.likelihoods}
+    return facts, arrays | {"log_likelihoods": model.likelihoods, "bounds": model.bounds}
 
 
 def model(facts: Any, arrays: dict[str, Array], **shared: Any) -> Model:
@@ -39,7 +39,10 @@ def model(facts: Any, arrays: dict[str, Array], **shared: Any) -> Model:
         likelihoods = arrays.pop("log_likelihoods")
         require(likelihoods.ndim == 1 and len(likelihoods), "its log-likelihoods are unfit")
     shapes = dict.fromkeys(_PER_COMPONENT, (count,)) | dict.fromkeys(_PER_COLUMN, (width,))
-    require_shapes(arrays, {"components": (count, width), **shapes})
+    require_shapes(arrays, {"components": (count, width), "bounds": (2, width), **shapes})
+    require(
+        "bounds" not in arrays or (np.diff(arrays["bounds"], axis=0) >= 0).all(), "its bounds cross"
+    )
     for name in _PER_COMPONENT:
         require((arrays[name] >= 0).all(), f"{name} is negative")
     centred = facts["estimator"] != "TruncatedSVD"
@@ -57,6 +60,7 @@ def model(facts: Any, arrays: dict[str, Array], **shared: Any) -> Model:
         noise_variance=noise,
         gaps=gaps,
         likelihoods=likelihoods,
+        bounds=arrays.get("bounds"),
         limits=_limits(facts["limits"]) if "limits" in facts else None,
         weight=_weight(facts) if "weight" in facts else None,
         **shared,

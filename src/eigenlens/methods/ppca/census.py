@@ -91,15 +91,44 @@ class Census:
             Gaps(profile.n_rows * width - int(cells), int(empty)),
         )
 
+    @property
+    def n_scales(self) -> int:
+        """How many scales the fit must find: around gaps, the observed spreads are only a start."""
+        return len(self.counts) if self.scale is not None and self.gaps.cells else 0
+
+    def rescaled(self, scales: Array) -> Census:
+        """With each column divided by a further scale, if any are given."""
+        if not len(scales):
+            return self
+        assert self.reading.offset is not None
+        factors, offset = self.reading.factors / scales, self.reading.offset / scales
+        return replace(
+            self,
+            reading=replace(self.reading, factors=factors, offset=offset),
+            scale=None if self.scale is None else self.scale * scales,
+            variances=self.variances / scales**2,
+        )
+
     def evened(self) -> tuple[Census, Array]:
         """In units in which every varying column has variance 1, with what it was divided by."""
         spreads = np.sqrt(np.where(self.variances > 0, self.variances, 1))
+        return replace(self.rescaled(spreads), least_noise=1e-10), spreads
+
+    def squares_about(self, mean: Array) -> Array:
+        """Each column's sum over its observed cells."""
         assert self.reading.offset is not None
-        factors, offset = self.reading.factors / spreads, self.reading.offset / spreads
-        reading = replace(self.reading, factors=factors, offset=offset)
-        return replace(
-            self, reading=reading, variances=np.sign(self.variances), least_noise=1e-10
-        ), spreads
+        return np.asarray(self.counts * (self.variances + (self.reading.offset - mean) ** 2))
+
+    def log_rescaling(self, common: Array, errors: Array, noise: float, scales: Array) -> Array:
+        """What further scales would standardise the completed columns, after those `scales`.
+
+        A completed column's variance is the `common` part that the components explain, the squared
+        `errors` of its observed cells, and the `noise` of its gaps, which follows its scale.
+        """
+        varies, missing = self.variances > 0, 1 - self.counts / self.weight
+        wanted = self.variances * scales**2
+        ratios = (common + errors / self.weight) / (wanted - missing * np.minimum(noise, wanted))
+        return np.asarray(np.log(np.where(varies, ratios, 1)) / 2)
 
 
 def _sums(rows: Rows, reading: Reading) -> tuple[Array, Array]:

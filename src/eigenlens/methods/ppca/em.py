@@ -3,6 +3,9 @@
 L-BFGS takes the EM step for its preconditioned gradient, after Jamshidian and Jennrich (1997),
 "Acceleration of the EM algorithm by using quasi-Newton methods". A leap that lowers the likelihood
 is dropped for the plain step, which cannot.
+
+Standardising goes on in the same steps. A column's observed cells may vary far less than the whole
+column does, so its scale is moved to its deviation under the model, until the two agree.
 """
 
 from __future__ import annotations
@@ -17,12 +20,12 @@ from eigenlens.arrays import EPS, Array, column_squares
 from eigenlens.data.rows import Rows
 from eigenlens.linalg import lapack
 from eigenlens.methods.ppca.census import Census
-from eigenlens.methods.ppca.step import Survey, separated, survey
+from eigenlens.methods.ppca.step import Survey, in_units, separated, survey
 
 MEMORY = 12
 # The estimated distance from the maximum may be this many times the tolerance.
 _SLACK = 30
-# A leap moves the logarithm of the noise variance by no more than this beyond the plain step.
+# A leap goes no further than this beyond the plain step, in the logarithm of the noise or a scale.
 _NOISE_LEAP = 2.0
 
 
@@ -70,6 +73,8 @@ class Climb:
     """Where EM ended."""
 
     point: Array
+    scales: Array
+    """Those that `Census.rescaled` takes to give the units of the point."""
     frame: Principal
     likelihoods: list[float]
     residuals: Array
@@ -112,13 +117,20 @@ class _Curvature:
 
 
 def climb(rows: Rows, census: Census, start: Array, tolerance: float, most_steps: int) -> Climb:
-    width, floor = rows.profile.n_columns, math.log(census.least_noise)
-    here, curvature = survey(rows, census, start), _Curvature()
+    """Any scales are found along with the parameters, and the result is in their units."""
+    width, floor, first = rows.profile.n_columns, math.log(census.least_noise), census.n_scales
+    here, curvature = survey(rows, census, np.append(np.zeros(first), start)), _Curvature()
     likelihoods = [here.likelihood]
     while True:
-        frame, leap = Principal.of(here.point, width), curvature.leap(here)
+        scales, leap = np.exp(here.point[:first]), curvature.leap(here)
+        parameters = in_units(here.point[first:], scales)
+        frame = Principal.of(parameters, width)
         residuals, errors = (
-            frame.moves(step, census.least_noise / tolerance) for step in (here.step, leap)
+            np.maximum(
+                frame.moves(in_units(step[first:], scales), census.least_noise / tolerance),
+                2 * np.abs(step[:first]).max(initial=0),
+            )
+            for step in (here.step, leap)
         )
         errors = np.maximum(errors, residuals)
         converged = residuals.max() <= tolerance and errors.max() <= _SLACK * tolerance
@@ -126,18 +138,21 @@ def climb(rows: Rows, census: Census, start: Array, tolerance: float, most_steps
             break
         there = None
         if curvature.pairs or curvature.stretch > 1:
-            point = here.point + leap * min(1, _NOISE_LEAP / (abs(leap[-1] - here.step[-1]) or 1))
+            logs = np.append(leap[:first] - here.step[:first], leap[-1] - here.step[-1])
+            point = here.point + leap * min(1, _NOISE_LEAP / (np.abs(logs).max() or 1))
             point[-1] = max(point[-1], floor)
             there = survey(rows, census, point)
-        if there is None or not there.likelihood > here.likelihood:
+        if there is None or not there.gain_over(here) > 0:
             if there is not None:
                 curvature.forget()
             there = survey(rows, census, here.point + here.step)
-        if not there.likelihood > here.likelihood:  # Only rounding can stop a plain step.
-            rounding = 64 * EPS * census.counts.sum() * (1 + frame.noise**-0.5)
-            converged = bool(abs(here.gradient @ here.step) <= rounding)
-            break
+            # Only rounding can stop a plain step, once the scales have settled.
+            settled = np.abs(here.step[:first]).max(initial=0) <= tolerance / 10
+            if settled and not there.gain_over(here) > 0:
+                rounding = 64 * EPS * census.counts.sum() * (1 + frame.noise**-0.5)
+                converged = bool(abs(here.gradient @ here.step) <= rounding)
+                break
         curvature.learn(here, there)
         here = there
         likelihoods.append(here.likelihood)
-    return Climb(here.point, frame, likelihoods, residuals, errors, bool(converged))
+    return Climb(parameters, scales, frame, likelihoods, residuals, errors, bool(converged))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eigenlens.blas import serial_blas
-from eigenlens.data.observed import has_gaps
+from eigenlens.data.observed import observed_range
 from eigenlens.data.rows import Rows
 from eigenlens.errors import AccuracyWarning, InputError
 from eigenlens.methods.model import Gaps, Model
@@ -39,8 +39,9 @@ class Manner:
 def fit_ppca(rows: Rows, keep: Keep, settings: Settings, manner: Manner) -> Model:
     """The model of greatest likelihood, with its variances then corrected by `ddof`."""
     rows = rows.without_zero_weights()
-    if not (manner.always_em or has_gaps(rows, manner.unstored_missing)):
-        return _of_complete(rows, keep, settings, manner, Gaps(0, 0))
+    bounds, gappy = observed_range(rows, manner.unstored_missing)
+    if not (manner.always_em or gappy):
+        return replace(_of_complete(rows, keep, settings, manner, Gaps(0, 0)), bounds=bounds)
 
     def work() -> Model:
         with serial_blas(), np.errstate(all="ignore"):
@@ -53,7 +54,7 @@ def fit_ppca(rows: Rows, keep: Keep, settings: Settings, manner: Manner) -> Mode
             "standardise columns that are in very different units, or raise max_iter."
         )
         warnings.warn(message, AccuracyWarning, stacklevel=4)
-    return model
+    return replace(model, bounds=bounds)
 
 
 def _closed_form(fit: Fit, gaps: Gaps) -> Model:

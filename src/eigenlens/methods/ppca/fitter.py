@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eigenlens import memory
-from eigenlens.arrays import Array, result_dtype
+from eigenlens.arrays import result_dtype
 from eigenlens.data.containers import as_rows
 from eigenlens.data.derived import sampled
+from eigenlens.data.digits import lost_digits
 from eigenlens.data.rows import Rows
 from eigenlens.errors import TooLargeError
 from eigenlens.linalg.certificate import Certificate, Tolerance
@@ -97,6 +98,8 @@ class Fitter:
 def _model(
     rows: Rows, census: Census, ended: Climb, count: int, tolerance: float, ddof: float
 ) -> Model:
+    likelihoods = np.array(ended.likelihoods) + census.counts @ np.log(census.reading.factors)
+    census = census.rescaled(ended.scales)
     profile, frame, reading = rows.profile, ended.frame, census.reading
     noiseless = bool(frame.noise <= 1.01 * census.least_noise)
     noise, variances, axes = frame.noise * (not noiseless), frame.variances, frame.axes
@@ -112,14 +115,19 @@ def _model(
     fix_signs(axes, max(tolerance, 1e-4))
     divisor = census.weight - ddof
     unit = census.unit**2 * census.weight / divisor
-    mean: Array = reading.centre + separated(ended.point, profile.n_columns)[1] / reading.factors
+    offset = separated(ended.point, profile.n_columns)[1] / reading.factors
+    spreads = census.variances / reading.factors**2
+    mean, lost = (
+        reading.centre + offset,
+        lost_digits(reading.centre, offset, spreads, profile.resolution),
+    )
     discarded = noise * (profile.n_columns - count) * unit
-    subspace = Subspace(mean, census.scale, axes, variances * unit, discarded, profile.names)
+    subspace = Subspace(mean, census.scale, axes, variances * unit, discarded, profile.names, lost)
     reason = "the data has gaps" if census.gaps.cells else "it was asked for by name"
     reason += "; the components fit every observed cell, so the noise variance is 0" * noiseless
     certificate = Certificate(
         "em", reason, rows.meter.passes, residuals, errors, tolerance, ended.converged
     )
     model = Model.of_subspace(subspace, profile, divisor, certificate)
-    likelihoods = np.array(ended.likelihoods) + census.counts @ np.log(reading.factors)
-    return replace(model, gaps=census.gaps, likelihoods=likelihoods)
+    weight = None if census.weight == model.n_samples else float(census.weight)
+    return replace(model, gaps=census.gaps, likelihoods=likelihoods, weight=weight)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn
 
@@ -30,6 +30,8 @@ class Inference:
     reading: Reading
     latent: Latent
     unit: float
+    bounds: Array | None = None
+    """The least and the greatest value to give each column's cells, as two rows."""
 
     @classmethod
     def of(cls, subspace: Subspace, unstored_missing: bool, as_given: bool = False) -> Inference:
@@ -47,6 +49,9 @@ class Inference:
         reading = Reading(centre, factors, unstored_missing, offset)
         return cls(subspace, reading, Latent(np.ascontiguousarray(loadings), noise), unit)
 
+    def within(self, bounds: Array | None) -> Inference:
+        return replace(self, bounds=bounds)
+
     def scores(self, _: Any, tile: Observed, posterior: Posterior) -> Array:
         """The projection of each row with its gaps at their expectations."""
         axes, loadings, means = (
@@ -60,6 +65,8 @@ class Inference:
     def filled(self, run: Any, _: Observed, posterior: Posterior) -> Array:
         reading, raw = self.reading, self.reading.raw(run)
         expected = posterior.means.T @ self.latent.loadings.T / reading.factors + reading.centre
+        if self.bounds is not None:
+            np.clip(expected, self.bounds[0], self.bounds[1], out=expected)
         return np.where(np.isnan(raw), expected, raw)
 
     def deviations(self, run: Any, _: Observed, posterior: Posterior) -> Array:
@@ -122,6 +129,8 @@ class Inference:
         found[:, 1] = self._deviations(found[:, 1])
         found /= reading.factors[columns, None]
         found[:, 0] += reading.centre[columns]
+        if self.bounds is not None:
+            found[:, 0] = found[:, 0].clip(self.bounds[0, columns], self.bounds[1, columns])
         return found
 
 

@@ -95,26 +95,51 @@ def _sums(reading: Reading, latent: Latent, block: Block) -> _Sums:
 
 @dataclass(frozen=True)
 class Survey:
-    """What a pass shows at `point`. All three vectors are as `joined` makes them."""
+    """What a pass shows at `point`.
+
+    Each vector starts with the logarithms of the scales that `Census.rescaled` takes, if there are
+    any to find. The rest is as `joined` makes it, in the census's own units.
+    """
 
     point: Array
     likelihood: float
     gradient: Array
+    """0 for the scales, which standardise the columns and do not maximise the likelihood."""
     step: Array
+    scale_slopes: Array
+    """The likelihood's derivatives by those logarithms."""
+
+    def gain_over(self, before: Survey) -> float:
+        """The rise in likelihood that does not come from a change of the scales."""
+        change = (self.point - before.point)[: len(self.scale_slopes)]
+        drift = (self.scale_slopes + before.scale_slopes) @ change / 2
+        return float(self.likelihood - before.likelihood - drift)
+
+
+def in_units(parameters: Array, scales: Array) -> Array:
+    """What `joined` makes, with each column's loadings and mean divided by its scale."""
+    if not len(scales):
+        return parameters
+    return np.append(parameters[:-1].reshape(len(scales), -1) / scales[:, None], parameters[-1])
 
 
 def survey(rows: Rows, census: Census, point: Array) -> Survey:
-    loadings, mean, log_noise = separated(point, rows.profile.n_columns)
+    width, log_scales = rows.profile.n_columns, point[: census.n_scales]
+    scales = np.exp(log_scales)
+    parameters, census = in_units(point[len(scales) :], scales), census.rescaled(scales)
+    loadings, mean, log_noise = separated(parameters, width)
     latent, reading = Latent(loadings, math.exp(log_noise)), replace(census.reading, offset=mean)
     size, cells = latent.count + 1, float(census.counts.sum())
     sums = rows.sum(lambda block: _sums(reading, latent, block), size=latent.outers.nbytes)
     likelihood, error = sums.totals
 
-    pulls, changes = sums.crossed, np.empty_like(sums.crossed)
-    for start in range(0, len(pulls), latent.height):
+    pulls, changes, fitted = sums.crossed, np.empty_like(sums.crossed), np.empty(width)
+    for start in range(0, width, latent.height):
         part = slice(start, start + latent.height)
         moments = np.add(sums.moments[part].T, sums.common[0, :, None], order="C")
-        pulls[part] -= np.einsum("abn,nb->na", unpacked(moments, size)[:, :-1], loadings[part])
+        explained = np.einsum("abn,nb->na", unpacked(moments, size)[:, :-1], loadings[part])
+        fitted[part] = np.vecdot(explained[:, :-1], loadings[part])
+        pulls[part] -= explained
         changes[part] = Factors.of(moments, size).solve(np.ascontiguousarray(pulls[part].T)).T
     noise = max(error - np.vdot(changes, pulls), 1e-6 * error) / cells
     floored = max(noise, census.least_noise)
@@ -127,6 +152,18 @@ def survey(rows: Rows, census: Census, point: Array) -> Survey:
     better = loadings + changes[:, :-1]
     following = joined(better @ root, mean + changes[:, -1] + better @ centre, math.log(floored))
     slope = (error / latent.noise - cells) / 2 if floored == noise else 0.0
+    gradient, step = np.append(pulls / latent.noise, slope), following - parameters
+    if not len(scales):
+        return Survey(point, float(likelihood), gradient, step, scales)
+
+    # Each column's expected squared error, before the step and after it.
+    errors = census.squares_about(mean) - fitted - 2 * np.vecdot(pulls[:, :-1], loadings)
+    left = np.maximum(errors - np.vecdot(changes, pulls), 0)
+    rescaling = census.log_rescaling(column_squares((better @ root).T), left, floored, scales)
     return Survey(
-        point, float(likelihood), np.append(pulls / latent.noise, slope), following - point
+        point,
+        float(likelihood - census.counts @ log_scales),
+        np.append(np.zeros(width), in_units(gradient, scales)),
+        np.append(rescaling, in_units(step, 1 / scales)),
+        errors / latent.noise - census.counts,
     )
