@@ -30,13 +30,14 @@ class IcaOptions:
     algorithm
         The default, auto, takes the faster of parallel and picard at each step.
     contrast
-        The measure of how far a source is from Gaussian. The default is logcosh.
+        The measure of how far a source is from Gaussian. The default, auto, is logcosh, with
+        skewness or kurtosis for sources that it cannot see.
     tol
         The limit on the contrast's gradient. The default is 0.0001.
     """
 
     algorithm: Literal["auto", "parallel", "deflation", "picard"] | None = None
-    contrast: Literal["logcosh", "exp", "cube"] | None = None
+    contrast: Literal["auto", "logcosh", "exp", "cube"] | None = None
     tol: float | None = None
 
     def parameters(self, method: str | None) -> dict[str, modelfile.Parameter]:
@@ -60,12 +61,14 @@ def ica_model(rows: Rows, parameters: dict[str, Any], by_default: bool) -> Separ
         count = (
             None if profile.n_columns <= _MOST_CHANNELS else min(_COUNT_IF_WIDER, profile.n_rows)
         )
+    contrast = parameters.get("fun", "auto")
     settings = IcaSettings(
         keep_of(count, profile),
         parameters.get("algorithm", "auto"),
-        NAMED[parameters.get("fun", "logcosh")],
+        NAMED[contrast],
         scale=parameters["scale"],
         tol=parameters.get("tol", TOLERANCE),
+        adaptive=contrast == "auto",
     )
     model = fit_ica(rows, settings)
     if not model.certificate.converged:

@@ -47,9 +47,10 @@ class FastICA(Estimator):
     whiten : {"unit-variance", "arbitrary-variance", False}, default="unit-variance"
         Sources have a mean square of 1, or a sum of squares of 1. False takes the data to be
         centred and white already.
-    fun : {"logcosh", "exp", "cube"} or callable, default="logcosh"
-        The contrast. A callable takes sources as rows, and returns g of each value and the mean
-        of g' along the last axis. It is given a run of observations at a time.
+    fun : {"auto", "logcosh", "exp", "cube"} or callable, default="auto"
+        The contrast. "auto" is "logcosh", with skewness or kurtosis for sources that it cannot
+        see, such as counts. A callable takes sources as rows, and returns g of each value and the
+        mean of g' along the last axis. It is given a run of observations at a time.
     fun_args : dict, optional
         Keyword arguments of a callable, or ``{"alpha": a}`` with a in [1, 2] for "logcosh".
     max_iter : int, default=2000
@@ -103,7 +104,7 @@ class FastICA(Estimator):
         *,
         algorithm: str = "auto",
         whiten: str | bool = "unit-variance",
-        fun: str | Callable[..., Any] = "logcosh",
+        fun: str | Callable[..., Any] = "auto",
         fun_args: dict[str, Any] | None = None,
         max_iter: int = MOST_STEPS,
         tol: float = TOLERANCE,
@@ -134,7 +135,7 @@ class FastICA(Estimator):
         alpha = parameters.finite("alpha", arguments.get("alpha", 1.0))
         if not 1 <= alpha <= 2:
             raise InputError(f"alpha must be in [1,2]. Got {alpha:g} in fun_args.")
-        return LogCosh(alpha) if name == "logcosh" else NAMED[name]
+        return LogCosh(alpha) if alpha != 1 and isinstance(NAMED[name], LogCosh) else NAMED[name]
 
     def _start(self, count: int) -> Array | None:
         if self.w_init is None:
@@ -172,6 +173,7 @@ class FastICA(Estimator):
             parameters.whole("max_iter", self.max_iter, 1),
             self._start(count),
             seed_of(self.random_state),
+            adaptive=self.fun == "auto",
         )
 
     def _fit(self, X: Any) -> Rows:

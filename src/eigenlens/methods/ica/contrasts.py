@@ -6,7 +6,7 @@ Hyvärinen (1999), "Fast and robust fixed-point algorithms for independent compo
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -33,6 +33,10 @@ class Contrast(ABC):
     @abstractmethod
     def slopes(self, sources: Array) -> Array:
         """g' of each value."""
+
+    def of_sources(self, indices: Array) -> Contrast:
+        """The contrast for just these of the sources, in this order."""
+        return self
 
     @cached_property
     def chance_excess(self) -> float:
@@ -98,6 +102,55 @@ class Cube(Contrast):
         return np.asarray(3 * sources * sources)
 
 
+class Square(Contrast):
+    """`g(y) = y²`, which measures skewness."""
+
+    rounding = 48
+
+    def applied(self, sources: Array) -> tuple[Array, Array]:
+        sums = 2 * sources.sum(axis=1)
+        sources *= sources
+        return sources, sums
+
+    def slopes(self, sources: Array) -> Array:
+        return np.asarray(2 * sources)
+
+
+@dataclass(frozen=True, eq=False)
+class PerSource(Contrast):
+    """One of several contrasts for each source, all scaled to the first one's `chance_excess`."""
+
+    contrasts: tuple[Contrast, ...]
+    choices: Array
+    """Each source's place among them."""
+    rounding = 48
+
+    def _groups(self) -> Iterator[tuple[Contrast, Array, float]]:
+        for at, contrast in enumerate(self.contrasts):
+            if (chosen := self.choices == at).any():
+                yield contrast, chosen, self.chance_excess / contrast.chance_excess
+
+    def applied(self, sources: Array) -> tuple[Array, Array]:
+        sums = np.empty(len(sources))
+        for contrast, chosen, factor in self._groups():
+            values, own = contrast.applied(sources[chosen])
+            sources[chosen], sums[chosen] = factor * values, factor * own
+        return sources, sums
+
+    def slopes(self, sources: Array) -> Array:
+        slopes = np.empty_like(sources)
+        for contrast, chosen, factor in self._groups():
+            slopes[chosen] = factor * contrast.slopes(sources[chosen])
+        return slopes
+
+    def of_sources(self, indices: Array) -> Contrast:
+        return PerSource(self.contrasts, self.choices[indices])
+
+    @cached_property
+    def chance_excess(self) -> float:
+        return self.contrasts[0].chance_excess
+
+
 @dataclass(frozen=True)
 class Custom(Contrast):
     """A user's function, which gives g of each value and each row's mean of g'."""
@@ -126,3 +179,4 @@ class Custom(Contrast):
 
 
 NAMED: dict[str, Contrast] = {"logcosh": LogCosh(), "exp": Bell(), "cube": Cube()}
+NAMED["auto"] = NAMED["logcosh"]  # With others for the sources that it cannot see.

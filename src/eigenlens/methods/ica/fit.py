@@ -23,6 +23,7 @@ from eigenlens.errors import InputError
 from eigenlens.linalg import lapack
 from eigenlens.linalg.certificate import Certificate
 from eigenlens.linalg.orthogonal import signs_of
+from eigenlens.methods.ica import adaptive
 from eigenlens.methods.ica.contrasts import Contrast, LogCosh
 from eigenlens.methods.ica.landscape import NARROW, Landscape
 from eigenlens.methods.ica.model import Separation
@@ -51,6 +52,8 @@ class IcaSettings:
     most_steps: int = MOST_STEPS
     start: Array | None = None
     seed: int = 0
+    adaptive: bool = False
+    """Whether a source that the contrast cannot see may get another."""
 
 
 def fit_ica(rows: Rows, settings: IcaSettings) -> Separation:
@@ -62,19 +65,23 @@ def fit_ica(rows: Rows, settings: IcaSettings) -> Separation:
     memory.require(400 * count**2, f"Turning {count:,} sources", "Ask for fewer components.")
     rng = np.random.default_rng(settings.seed)
     search = Search(settings.algorithm, settings.tol, settings.most_steps, rng)
-    rotation, passes = _start(settings, count, rng), 0
+    rotation, contrast, passes = _start(settings, count, rng), settings.contrast, 0
     with serial_blas(), np.errstate(all="ignore"):
-        for stage, landscape in enumerate(_landscapes(rows, subspace, settings.contrast)):
+        for stage, (white, dtype) in enumerate(_stages(rows, subspace, contrast.takes_single)):
+            landscape = Landscape(white, contrast, dtype)
             if not stage and settings.algorithm == "auto" and settings.start is None:
                 rotation = _rehearsed(landscape, rotation, rng)
-            ending = search.run(landscape, rotation)
+            if not stage and settings.adaptive:
+                landscape, ending = adaptive.run(search, landscape, rotation)
+            else:
+                ending = search.run(landscape, rotation)
             passes += 0 if landscape.rows.meter is rows.meter else landscape.rows.meter.passes
             if ending.level or search.steps >= search.most_steps:
                 break
-            rotation = ending.point.rotation
+            rotation, contrast = ending.point.rotation, landscape.contrast
     certificate = Certificate(
         search.solver,
-        _reason(search, ending),
+        _reason(search, landscape, ending),
         rows.meter.passes + passes,
         ending.gradients.max(axis=1),
         ending.angles.max(axis=1),
@@ -121,13 +128,13 @@ def _white(rows: Rows, subspace: Subspace, dtype: DType) -> Rows:
     return as_rows(np.asfortranarray(held) if narrow else held)
 
 
-def _landscapes(rows: Rows, subspace: Subspace | None, contrast: Contrast) -> Iterator[Landscape]:
-    """In float32, and then in float64 in case that is too coarse."""
+def _stages(rows: Rows, subspace: Subspace | None, single: bool) -> Iterator[tuple[Rows, DType]]:
+    """The white rows in float32, and then in float64 in case that is too coarse."""
     if subspace is None:
-        yield Landscape(rows, contrast, DOUBLE)
+        yield rows, DOUBLE
         return
-    for dtype in (SINGLE, DOUBLE) if contrast.takes_single else (DOUBLE,):
-        yield Landscape(_white(rows, subspace, dtype), contrast, dtype)
+    for dtype in (SINGLE, DOUBLE) if single else (DOUBLE,):
+        yield _white(rows, subspace, dtype), dtype
 
 
 def _rehearsed(landscape: Landscape, rotation: Array, rng: np.random.Generator) -> Array:
@@ -141,7 +148,7 @@ def _rehearsed(landscape: Landscape, rotation: Array, rng: np.random.Generator) 
     return approach(goal, sample.at(rotation, len(rotation)), 8, _SAMPLE_STEPS)[0].rotation
 
 
-def _reason(search: Search, ending: Ending) -> str:
+def _reason(search: Search, landscape: Landscape, ending: Ending) -> str:
     if search.algorithm == "auto":
         parts = ["the fixed-point iteration is fastest while it makes progress"]
     else:
@@ -152,6 +159,7 @@ def _reason(search: Search, ending: Ending) -> str:
         parts.append(f"it left a saddle {search.escapes} time{'s' * (search.escapes > 1)}")
     if search.restarts:
         parts.append("a new start found more among the sources that looked Gaussian")
+    parts += adaptive.clause(landscape.contrast)
     parts.append("it ended on a saddle" if ending.saddles else "no pair of sources is on a saddle")
     return "; ".join(parts)
 

@@ -7,7 +7,7 @@ excess, `mean(g'(y) - y g(y))`, which is 0 for a Gaussian.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -57,6 +57,7 @@ class Survey:
     bends: Array
     """The second derivative of source i's own term, by its angle towards source j."""
     squares: Array
+    cubes: Array
     fourth_powers: Array
 
 
@@ -66,6 +67,11 @@ class Landscape:
     contrast: Contrast
     dtype: DType
     """The precision of the passes."""
+
+    def of_sources(self, indices: Array) -> Landscape:
+        """For a rotation that starts with these sources' rows."""
+        contrast = self.contrast.of_sources(indices)
+        return self if contrast is self.contrast else replace(self, contrast=contrast)
 
     def rounding(self, point: Point) -> float:
         """How far a measured gradient may be from the true one."""
@@ -88,14 +94,14 @@ class Landscape:
         return order[: np.flatnonzero(standing[order] <= bounds).max(initial=-1) + 1]
 
     @property
-    def _height(self) -> int:
+    def height(self) -> int:
         width = self.rows.profile.n_columns
         height = max(512, _TILE_BYTES // (self.dtype.itemsize * width))
         return min(height, PATCH_WORK // width**2) if width <= NARROW else height
 
     def at(self, rotation: Array, count: int) -> Point:
         """The point at which the first `count` rows of `rotation` count."""
-        contrast, dtype, height = self.contrast, self.dtype, self._height
+        contrast, dtype, height = self.contrast, self.dtype, self.height
         directions = rotation[:count].astype(dtype)
 
         def sums(block: Block) -> Array:
@@ -114,20 +120,21 @@ class Landscape:
         return Point(rotation, products, excess, np.where(excess < 0, -1.0, 1.0))
 
     def survey(self, point: Point) -> Survey:
-        contrast, dtype, height = self.contrast, self.dtype, self._height
+        contrast, dtype, height = self.contrast, self.dtype, self.height
         directions = point.rotation.astype(dtype)
 
         def sums(block: Block) -> Array:
-            total = np.zeros((len(directions), len(directions) + 2))
+            total = np.zeros((len(directions), len(directions) + 3))
             for _, tile in block.tiles(height, dtype):
                 sources = directions @ tile.T
                 slopes = contrast.slopes(sources)
-                sources *= sources
-                total[:, :-2] += np.dot(slopes, sources.T)
-                total[:, -2] += sources.sum(axis=1)
-                total[:, -1] += np.vecdot(sources, sources)
+                squares = sources * sources
+                total[:, :-3] += np.dot(slopes, squares.T)
+                total[:, -3] += np.vecdot(sources, sources)
+                total[:, -2] += np.vecdot(squares, sources)
+                total[:, -1] += np.vecdot(squares, squares)
             return total
 
         means = self.rows.sum(sums) / self.rows.profile.n_rows
-        bends = point.signs[:, None] * (means[:, :-2] - point.products.diagonal()[:, None])
-        return Survey(bends, means[:, -2], means[:, -1])
+        bends = point.signs[:, None] * (means[:, :-3] - point.products.diagonal()[:, None])
+        return Survey(bends, *means[:, -3:].T)

@@ -131,7 +131,8 @@ class Search:
         for index in range(size - 1):
             rest = np.linalg.qr(np.vstack([rotation[:index], starts[index:]]).T)[0].T[index:]
             tol = self.tol / math.sqrt(len(rest) - 1)  # So that it holds in any basis of the rest.
-            point, steps = self._descend(Goal(landscape, tol), landscape.at(rest, 1))
+            own = landscape.of_sources(np.array([index]))
+            point, steps = self._descend(Goal(own, tol), own.at(rest, 1))
             rotation[index:], most = point.rotation, max(most, steps)
         self.steps += most
         return landscape.at(rotation, size)
@@ -165,6 +166,7 @@ class Search:
         doubtful, rotation = ending.gaussian, ending.point.rotation.copy()
         if len(doubtful) < 2 or not self.may_restart:
             return None
+        landscape = landscape.of_sources(doubtful)
         turned = random_rotation(len(doubtful), self.rng) @ rotation[doubtful]
         goal, start = Goal(landscape, landscape.chance / 10), landscape.at(turned, len(turned))
         point = approach(goal, start, _RESTART_PATIENCE, _RESTART_STEPS)[0]
