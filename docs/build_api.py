@@ -19,7 +19,14 @@ RESULTS = {
     "Stability": "analysis.stability",
 }
 # Methods that only the library's other modules call.
-INTERNAL = {"Check.of", "Monitor.of", "Report.write", "Source.arranged", "Source.noting"}
+INTERNAL = {
+    "Check.of",
+    "Monitor.of",
+    "Report.write",
+    "Source.arranged",
+    "Source.check_unchanged",
+    "Source.noting",
+}
 # Sections that list names with their types.
 LISTS = {"Parameters", "Attributes", "Returns", "Yields", "Raises", "Warns"}
 

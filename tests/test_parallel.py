@@ -4,14 +4,17 @@ import multiprocessing
 import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from joblib import Parallel, delayed
 from numpy.testing import assert_allclose
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 import eigenlens as el
 from benchmarks.datasets import decaying
@@ -19,6 +22,7 @@ from eigenlens import PCA, blas, parallel
 
 DATA = decaying(4000, 300)
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and fork")
+forks = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
 
 def variances(solver):
@@ -77,39 +81,175 @@ def test_a_failure_in_one_thread_stops_the_others():
 
 
 @posix
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@forks
 def test_a_forked_child_can_fit():
     expected = variances("auto")
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_allclose(pool.apply_async(variances, ["auto"]).get(60), expected, rtol=1e-10)
 
 
+@posix
+@forks
+def test_a_fork_during_another_threads_fit_leaves_the_child_its_threads():
+    holding, done = threading.Event(), threading.Event()
+
+    def hold():
+        with blas.serial_blas():
+            holding.set()
+            done.wait()
+
+    with threadpool_limits(3, "blas"), ThreadPoolExecutor(1) as threads:
+        before = thread_settings()
+        blas.hand_over()
+        threads.submit(hold)
+        holding.wait()
+        try:
+            assert thread_settings() != before
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                assert pool.apply_async(thread_settings).get(60) == before
+        finally:
+            done.set()
+
+
+@posix
+@forks
+def test_a_forked_child_refuses_a_table_at_once_and_reads_an_array(tmp_path):
+    np.save(tmp_path / "x.npy", np.eye(3))
+    el.read("examples/penguins.csv")
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        with pytest.raises(el.EigenlensError, match="spawn"):
+            pool.apply_async(el.read, ["examples/penguins.csv"]).get(10)
+        assert pool.apply_async(el.read, [tmp_path / "x.npy"]).get(10).shape == (3, 3)
+
+
+def test_ctrl_c_at_any_call_leaves_blas_as_it_was():
+    """A tracer interrupts each function call in turn, which is where Python takes a signal."""
+
+    def interrupted_at(left):
+        def tracer(frame, event, argument):
+            nonlocal left
+            if (left := left - 1) == -1:
+                raise KeyboardInterrupt
+
+        earlier = sys.gettrace()
+        with suppress(KeyboardInterrupt):
+            try:
+                sys.settrace(tracer)
+                with blas.serial_blas(), blas.threaded_blas():
+                    pass
+            finally:
+                sys.settrace(earlier)
+        return left < 0
+
+    with threadpool_limits(3, "blas"):
+        before, calls = thread_settings(), 0
+        while interrupted_at(calls):
+            assert thread_settings() == before, calls
+            calls += 1
+    assert calls > 20
+
+
+class PerThreadLimit(threading.local):
+    """As MKL's."""
+
+    internal_api, num_threads = "mkl", 4
+
+    def set_num_threads(self, count):
+        self.num_threads = count
+
+
+@pytest.fixture
+def found_blas(monkeypatch):
+    def install(*libraries):
+        selected = SimpleNamespace(lib_controllers=libraries)
+        monkeypatch.setattr(ThreadpoolController, "select", lambda *_, **__: selected)
+        blas._search.cache_clear()
+
+    yield install
+    blas._search.cache_clear()
+
+
+def test_a_limit_that_is_per_thread_governs_a_long_fit(found_blas):
+    def inside():
+        with blas.serial_blas():
+            held = library.num_threads
+            with blas.threaded_blas():
+                return blas.thread_count(), held, library.num_threads
+
+    found_blas(library := PerThreadLimit())
+    for limit in (1, 3):
+        library.set_num_threads(limit)
+        assert parallel.interruptible(inside) == (limit, 1, limit)
+        assert library.num_threads == limit
+
+
+def test_the_environment_governs_a_blas_that_cannot_be_asked(found_blas, monkeypatch):
+    found_blas()
+    for text, count in ("1", 1), ("7,2", 7):
+        monkeypatch.setenv("OMP_NUM_THREADS", text)
+        assert blas.thread_count() == count
+
+
+def interrupted(script, *arguments):
+    """The status and the output of a script that gets Ctrl-C once it has said it is ready."""
+    start = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    command = [sys.executable, "-c", start + script, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout.readline() == "ready\n"
+            time.sleep(0.3)
+            process.send_signal(signal.SIGINT)
+            output = process.communicate(timeout=20)[0]
+        finally:
+            process.kill()
+    return process.returncode, output
+
+
 LONG_FIT = """
-import signal, numpy as np, eigenlens
-signal.signal(signal.SIGINT, signal.default_int_handler)
-data = np.random.default_rng(0).standard_normal((7000, 7000), dtype="f4")
-model = eigenlens.PCA(2000, svd_solver="{solver}")
+import numpy as np, eigenlens
+data = np.random.default_rng(0).standard_normal((3000, 3000), dtype="f4")
+model = eigenlens.PCA(2000, svd_solver="power")
 try:
-    print("fitting", flush=True)
+    print("ready", flush=True)
     model.fit(data)
 except KeyboardInterrupt:
     print("interrupted", hasattr(model, "components_"))
 """
+# C's own buffer is written out by an exit that runs its handlers, and by no other.
+LONG_CALL = """
+import ctypes, time
+from eigenlens.parallel import interruptible
+libc = ctypes.CDLL(None)
+libc.fdopen.restype = ctypes.c_void_p
+libc.fputs(b"exit handlers ran", ctypes.c_void_p(libc.fdopen(1, b"w")))
+try:
+    interruptible(lambda: (print("ready", flush=True), time.sleep(1.5)))
+except KeyboardInterrupt:
+    print("interrupted", flush=True)
+"""
+LONG_COMMAND = """
+import numpy as np
+from eigenlens.__main__ import run
+from eigenlens.methods import pca
+svd, pca._LONG_WORK, pca._SHORT_WORK = np.linalg.svd, 0, 0
+np.linalg.svd = lambda *_, **__: (print("ready", flush=True), svd(np.random.rand(7000, 7000)))
+raise SystemExit(run())
+"""
 
 
 @posix
-@pytest.mark.parametrize("solver", ["full", "power"])
-def test_ctrl_c_ends_a_fit_that_would_take_minutes(solver):
-    command = [sys.executable, "-c", LONG_FIT.format(solver=solver)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stdout.readline() == "fitting\n"
-            time.sleep(4)
-            process.send_signal(signal.SIGINT)
-            assert process.communicate(timeout=20)[0] == "interrupted False\n"
-        finally:
-            process.kill()
-    assert process.returncode == 0
+def test_ctrl_c_ends_a_fit_that_would_take_minutes():
+    assert interrupted(LONG_FIT) == (0, "interrupted False\n")
+
+
+@posix
+def test_the_library_leaves_its_hosts_exit_alone():
+    assert interrupted(LONG_CALL) == (0, "interrupted\nexit handlers ran")
+
+
+@posix
+def test_the_command_does_not_wait_for_lapack():
+    assert interrupted(LONG_COMMAND, "fit", "examples/penguins.csv") == (130, "")
 
 
 def every_estimator():

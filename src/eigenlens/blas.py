@@ -1,103 +1,164 @@
 """Holding BLAS at one thread, and leaving its settings as they were found.
 
-A limit is process-wide in some BLAS builds and per thread in others. Everything here is right for
-both: a thread undoes its own limit, and the count that the user chose is saved only once.
+A limit is process-wide in some BLAS builds, and is then restored when the last hold ends. In others
+it is per thread, and the caller's own travels with its context to the threads that work for it.
 """
 
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-_serial: ContextVar[bool] = ContextVar("serial", default=False)
+Limits = list[tuple[Any, int]]
+
+
+class _Libraries(NamedTuple):
+    shared: list[Any]
+    per_thread: list[Any]
 
 
 @cache
-def _libraries(with_scipy: bool) -> list[Any]:
+def _search(with_scipy: bool) -> _Libraries:
     """The loaded BLAS libraries. SciPy brings its own, so its arrival renews the search."""
     from threadpoolctl import ThreadpoolController
 
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+    found = _Libraries([], [])
+    for library in ThreadpoolController().select(user_api="blas").lib_controllers:
+        # Windows's own OpenMP has one limit for all threads.
+        openmp = library.internal_api == "openblas" and library.threading_layer == "openmp"
+        own = library.internal_api == "mkl" or (openmp and os.name != "nt")
+        (found.per_thread if own else found.shared).append(library)
+    return found
 
 
-class _Holds:
-    """How many threads hold BLAS, and each library's thread count from before the first did."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.count = 0
-        self.saved: list[tuple[Any, int]] = []
-
-    def settings(self) -> list[tuple[Any, int]]:
-        if self.count:
-            return self.saved
-        libraries = _libraries("scipy.linalg" in sys.modules)
-        return [(library, library.num_threads) for library in libraries]
-
-    def apply(self, serial: bool) -> None:
-        for library, threads in self.saved:
-            library.set_num_threads(1 if serial else threads)
-            _disown(library)
-
-    def change(self, serial: bool) -> None:
-        with self.lock:
-            self.saved = self.settings()
-            self.count += 1 if serial else -1
-            self.apply(serial)
-            if self.count and not serial:  # A process-wide limit must stay for the other holders.
-                thread = threading.Thread(target=self.apply, args=[True])
-                thread.start()
-                thread.join()
+def _libraries() -> _Libraries:
+    return _search("scipy.linalg" in sys.modules)
 
 
-_holds = _Holds()
-if hasattr(os, "register_at_fork"):  # A forked child inherits the holds but not their threads.
-    os.register_at_fork(after_in_child=lambda: _Holds.__init__(_holds))
+def _limits(libraries: list[Any]) -> Limits:
+    return [(library, library.num_threads) for library in libraries]
 
 
 def _disown(library: Any) -> None:
-    # threadpoolctl 3.8 ignores all other threads for as long as the first to set a limit owns it.
-    if hasattr(library, "clear_controlling_thread"):
+    # threadpoolctl ignores other threads while the first to set OpenBLAS's limit owns it.
+    if library.internal_api == "openblas":
         library.clear_controlling_thread()
 
 
-def hand_over() -> None:
-    """Let another thread change the limits, even if this one has set them."""
-    with _holds.lock:
-        for library, _ in _holds.settings():
+def _apply(limits: Limits, serial: bool) -> None:
+    for library, threads in limits:
+        library.set_num_threads(1 if serial else threads)
+        _disown(library)
+
+
+@dataclass(eq=False)
+class _Caller:
+    limits: Limits
+    """The per-thread limits that the user chose."""
+    serial: bool = False
+    ended: bool = False
+
+
+_caller: ContextVar[_Caller | None] = ContextVar("caller", default=None)
+_lock = threading.RLock()
+_holds = set[_Caller]()
+_saved: Limits = []
+"""The process-wide limits that the user chose, for as long as any may differ from that."""
+
+
+def _current() -> _Caller:
+    return _caller.get() or _Caller(_limits(_libraries().per_thread))
+
+
+def _change(before: _Caller, after: _Caller) -> None:
+    """Go from one state to another. If Ctrl-C cuts this short, doing it again completes it."""
+    with _lock:
+        _holds.discard(before)
+        if after.serial:
+            _holds.add(after)
+            _saved[:] = _saved or _limits(_libraries().shared)
+        _apply(_saved, bool(_holds))
+        if not _holds:
+            _saved.clear()
+    _apply(after.limits, after.serial)
+
+
+def _after_fork() -> None:
+    """A child inherits the holds, but not the other threads that would have ended them."""
+    _lock.release()
+    if _saved:
+        _holds.clear()
+        _change(_current(), _current())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_after_fork
+    )
+
+
+def hand_over() -> Callable[[], None]:
+    """What another thread must call to work under this one's limits, and to change them."""
+    caller = _current()
+    with _lock:
+        for library in _libraries().shared:
             _disown(library)
+
+    def take_over() -> None:
+        _caller.set(caller)
+        _apply(caller.limits, caller.serial)
+
+    return take_over
 
 
 def join_hold() -> None:
     """Limit a new pool thread for good, where limits are per thread."""
-    with _holds.lock:
-        if _holds.count:
-            _holds.apply(True)
+    _apply(_limits(_libraries().per_thread), True)
+
+
+def _allowed_by_environment() -> int:
+    """For a BLAS that cannot be asked, such as Apple's Accelerate."""
+    for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"):
+        outermost = os.environ.get(name, "").partition(",")[0].strip()
+        if outermost.isdecimal() and int(outermost):
+            return int(outermost)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def thread_count() -> int:
     """As many threads as BLAS is allowed, so that the usual limits govern eigenlens too."""
-    with _holds.lock:
-        counts = [threads for _, threads in _holds.settings()]
-    return min(counts) if counts else os.cpu_count() or 1
+    with _lock:
+        limits = [*(_saved or _limits(_libraries().shared)), *_current().limits]
+    return min(threads for _, threads in limits) if limits else _allowed_by_environment()
 
 
 @contextmanager
 def _holding(serial: bool) -> Iterator[None]:
-    if serial == _serial.get():
+    given = _caller.get()
+    if serial == (given is not None and given.serial):
         yield
         return
-    _holds.change(serial)
-    token = _serial.set(serial)
+    before = _current()
+    during = _Caller(before.limits, serial)
     try:
+        _caller.set(during)
+        _change(before, during)
         yield
     finally:
-        _serial.reset(token)
-        _holds.change(not serial)
+        during.ended = True
+        if before.ended:  # Ctrl-C skipped this block's end, and the collector has come to it late.
+            given, before = _caller.get(), _current()
+        try:
+            _caller.set(given)
+            _change(during, before)
+        except BaseException:  # Such as Ctrl-C, which must not leave BLAS at one thread for good.
+            _change(during, before)
+            raise
 
 
 def serial_blas() -> AbstractContextManager[None]:

@@ -1,9 +1,7 @@
 """Threads: a shared pool with BLAS held at one thread each, and prompt cancellation."""
 
 import atexit
-import ctypes
 import os
-import platform
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
@@ -17,6 +15,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _cancelled: ContextVar[tuple[threading.Event, ...]] = ContextVar("cancelled", default=())
+_abandoned: list[Future[Any]] = []
 
 
 @cache
@@ -24,8 +23,9 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), "eigenlens", initializer=blas.join_hold)
 
 
-if hasattr(os, "register_at_fork"):  # A forked child inherits the pool but not its threads.
+if hasattr(os, "register_at_fork"):  # A forked child inherits these but not their threads.
     os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_abandoned.clear)
 
 
 def _context(cancelled: threading.Event) -> Context:
@@ -96,10 +96,14 @@ def one_ahead(items: Iterator[T]) -> Iterator[T]:
             raise
 
 
-def _awaited(future: Future[R]) -> R:
+def _wait(future: Future[Any]) -> None:
     # An endless wait ignores Ctrl-C on Windows, and wherever polars has set its signal handler.
     while not wait([future], timeout=0.2).done:
         pass
+
+
+def _awaited(future: Future[R]) -> R:
+    _wait(future)
     return future.result()
 
 
@@ -108,26 +112,29 @@ def interruptible(call: Callable[[], R]) -> R:
 
     The work stops at its next checkpoint. A LAPACK call first runs out in the background.
     """
-    cancelled = threading.Event()
-    blas.hand_over()
-    future = _in_background(call, _context(cancelled))
+    cancelled, take_over = threading.Event(), blas.hand_over()
+
+    def work() -> R:
+        take_over()
+        return call()
+
+    future = _in_background(work, _context(cancelled))
     try:
         return _awaited(future)
     except BaseException:
         cancelled.set()
-        if not wait([future], timeout=0.5).done:
-            atexit.register(_exit_beside, future)
+        _abandoned[:] = [each for each in (*_abandoned, future) if not each.done()]
+        wait([future], timeout=0.5)
         raise
 
 
-def _exit_beside(abandoned: Future[Any]) -> None:
-    """Let the process end while LAPACK is still running, which deadlocks OpenBLAS's clean-up."""
-    if abandoned.done():
-        return
-    if platform.libc_ver()[0] == "glibc":
-        # Handlers run last to first, so this ends the process, with its status, once Python has
-        # shut down and before any library does.
-        libc = ctypes.CDLL(None)
-        libc.on_exit(libc._exit, None)
-    else:
-        wait([abandoned])
+def has_abandoned_work() -> bool:
+    """Whether a call that Ctrl-C has left behind is still running."""
+    return not all(future.done() for future in _abandoned)
+
+
+@atexit.register
+def wait_for_abandoned_work() -> None:
+    """OpenBLAS's clean-up deadlocks if the process ends while LAPACK is running."""
+    for future in _abandoned:
+        _wait(future)

@@ -251,3 +251,13 @@ def test_an_empty_column_that_a_model_needs_or_that_is_an_observation(run):
     )
     run("impute data.csv -k 2 --transpose -o out.csv")
     assert not pd.read_csv("out.csv").isna().any(axis=None)
+
+
+def test_impute_writes_no_impossible_value_into_a_health_survey(run, shared):
+    given = el.read(path := shared / "data/nhanes.csv").values
+    assert "--no-clip" in run("impute -k 4 -o filled.npy", path)
+    filled = np.load("filled.npy")
+    assert_allclose(filled.min(axis=0), np.nanmin(given, axis=0))
+    assert_allclose(filled.max(axis=0), np.nanmax(given, axis=0))
+    assert "--no-clip" not in run("impute -k 4 --no-clip -o raw.npy", path)
+    assert np.load("raw.npy").min() < 0 <= np.nanmin(given)

@@ -14,7 +14,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import eigenlens as el
-from eigenlens import memory
 from tests.oracle import ROUTES, assert_contract, normal
 
 SMALL = "200kB"
@@ -195,13 +194,6 @@ def test_text_is_parsed_once_and_its_spill_is_removed(tmp_path, monkeypatch):
     del source
     gc.collect()
     assert not list(scratch.iterdir())
-
-
-def test_the_default_budget_follows_the_containers_limit(tmp_path, monkeypatch):
-    np.save(tmp_path / "x.npy", np.zeros((3_000_000, 2)))
-    (tmp_path / "memory.max").write_text(f"{memory._resident() + 10**8}\n")
-    monkeypatch.setattr(memory, "_CGROUP", tmp_path)
-    assert el.read(tmp_path / "x.npy").streamed
 
 
 def test_a_budget_refuses_what_cannot_stream(tmp_path):

@@ -62,8 +62,13 @@ class Labels:
         if type(data) is Source and data.label_names and not data.streamed:
             assert data.labels is not None
             for column in data.labels.lazy().collect().iter_columns():
-                if column.n_unique() == count:
-                    return cls(column.to_list(), None, column.name)
+                if column.drop_nulls().n_unique() == column.count() > count / 2:
+                    names = column.to_list()
+                    for at in column.is_null().arg_true():
+                        names[at] = (
+                            f"row index {at}" if data.places is None else data.places.name(at)
+                        )
+                    return cls(names, None, column.name)
         return cls(range(count), library)
 
     def chosen(self, places: Array) -> Labels:

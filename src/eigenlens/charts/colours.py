@@ -61,7 +61,7 @@ class Colouring:
             return cls(f"{name}, days from {first.astype('M8[D]')}", days)
         if numbers is False or (values := as_numbers(column)) is None:
             column = column.astype("M8[s]") if column.dtype.kind == "M" else column
-            return cls._grouped(name, [None if _is_gap(i) else str(i) for i in column.tolist()])
+            return cls._grouped(name, [None if is_gap(i) else str(i) for i in column.tolist()])
         levels = np.unique(known := values[~np.isnan(values)])
         few = len(levels) <= min(_FEW_NUMBERS, len(known) / 2) and not (levels % 1).any()
         if len(levels) and (numbers or not few):
@@ -134,9 +134,7 @@ def as_numbers(column: Array) -> Array | None:
     codes that start with 0.
     """
     items = column.tolist()
-    distinct: set[Any] = {
-        item for item in items if not _is_gap(item) and isinstance(item, Hashable)
-    }
+    distinct: set[Any] = {item for item in items if not is_gap(item) and isinstance(item, Hashable)}
     if column.dtype.kind in "mM":
         return None
     if all(isinstance(item, Real) and not isinstance(item, bool) for item in distinct):
@@ -155,7 +153,7 @@ def _is_numeral(item: object) -> bool:
     return isinstance(item, str) and not re.match(r"0\d", item) and not np.isnan(rough_value(item))
 
 
-def _is_gap(item: object) -> bool:
+def is_gap(item: object) -> bool:
     return (
         item is None
         or (isinstance(item, str) and not item)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ import numpy as np
 from eigenlens.analysis.beside import columns_of, values_of
 from eigenlens.analysis.subject import library_of
 from eigenlens.arrays import Array
-from eigenlens.charts.colours import Colouring, as_numbers
+from eigenlens.charts.colours import Colouring, as_numbers, is_gap
 from eigenlens.charts.exhibit import Exhibit
 from eigenlens.data.frames import column_labels, is_frame
 from eigenlens.data.profile import Profile
@@ -51,6 +52,11 @@ def _could_name(name: str, column: Array) -> bool:
     return counting and not (numbers % 1).any()
 
 
+def _names(column: Array, places: list[str]) -> list[str]:
+    """A row that has no name goes by its place."""
+    return [at if is_gap(name) else str(name) for name, at in zip(column, places, strict=True)]
+
+
 @dataclass(frozen=True)
 class Tags:
     profile: Profile
@@ -74,12 +80,14 @@ class Tags:
         places = [profile.row(at) for at in indices.tolist()]
         if library_of(data) == "pandas":
             if data.index.dtype.kind not in "iu":
-                return cls(profile, indices, list(map(str, data.index[indices])), True, columns)
+                index = data.index[indices].to_flat_index()
+                names = _names(index.to_numpy(object, na_value=None), places)
+                return cls(profile, indices, names, True, columns)
             places = [f"index {label}" for label in data.index[indices]]
         for name, column in columns.items():
             if _could_name(name, column):
-                ids = list(map(str, column.astype(str) if column.dtype.kind == "M" else column))
-                if len(set(ids)) == len(ids):
+                ids = _names(column.astype(str) if column.dtype.kind == "M" else column, places)
+                if len(set(ids)) == len(ids) > 2 * sum(map(operator.eq, ids, places)):
                     return cls(
                         profile, indices, ids, True, {n: c for n, c in columns.items() if n != name}
                     )

@@ -109,6 +109,7 @@ def cluster(
                 labels = _assigned(saved, rows)
         found, lines = cast("Clusters", saved.state), _findings(saved, labels, new is None)
         named = {"cluster": np.where(labels < 0, "", labels.astype(str))} if report else None
+        source.check_unchanged()
         wrote = deliver(
             model_file(model, saved),
             _labels_file(output, source, labels) if output else None,

@@ -120,6 +120,7 @@ def fit(
                 pieces = place.pieces(source) if isinstance(rows, ResidentRows) else rows
                 table = result_file(scores, scores_of(source, cast(StreamedRows, pieces), saved))
         page = report_file(report, data, source, rows, saved, parameters.get("n_components"))
+        source.check_unchanged()
         wrote = deliver(model_file(model, saved), table, page)
     if earlier is not None and model is None:
         wrote.append("The continued model was not saved (--model saves it).")

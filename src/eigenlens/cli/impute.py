@@ -8,8 +8,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from cyclopts import Parameter
 
 from eigenlens.analysis.wording import gap_lines
 from eigenlens.cli import outputs, terminal
@@ -33,6 +35,7 @@ from eigenlens.cli.workplace import workplace
 from eigenlens.data.containers import as_rows
 from eigenlens.data.source import Source
 from eigenlens.data.spill import Spill
+from eigenlens.data.stamp import Stamp
 from eigenlens.errors import InputError, blaming
 from eigenlens.methods.model import Model
 from eigenlens.methods.ppca.fit import Manner
@@ -49,6 +52,7 @@ def impute(
     components: Components = None,
     scale: Scale = None,
     unstored: Unstored = None,
+    clip: Annotated[bool, Parameter(negative="--no-clip")] = True,
     as_json: Json = False,
     scheduler: Scheduler = None,
     reading: Reading = DETECT,
@@ -67,6 +71,9 @@ def impute(
         as many as the data supports.
     scale
         Standardise the columns for the fit. By default a table is standardised.
+    clip
+        Hold each fill within its column's observed values. Otherwise it is the model's raw
+        expectation, which may be impossible, such as a negative count.
     as_json
         Print one JSON object instead of the summary.
     """
@@ -77,6 +84,7 @@ def impute(
     request = gaps_request(reading, unstored, whole_table=not in_kind and suffix != ".npy")
     manner = Manner(request.unstored_missing, supported=components is None)
     with workplace(reading, scheduler) as place, _readable_twice(data) as path:
+        stamp = Stamp.of(path)
         source = place.read(path, request, title(data))
         with blaming(title(data)), working(step_of(count)):
             if in_kind and source.table and source.table.text and source.table.text.by_position:
@@ -88,19 +96,22 @@ def impute(
             rows = as_rows(source) if scheduler is None else pieces
             model = gaps_model(source, rows, count, scaled, manner)
         inference = Inference.of(model.subspace, request.unstored_missing)
+        inference = inference.within(model.bounds if clip else None)
         filling = AroundGaps.cellwise(inference, inference.filled, pieces.profile)
         names, shapes = model.variable_names(), (source.item_shape, source.recording)
         result = Result("filled rows", source, pieces, filling, names, *shapes)
         with working("Writing", not streams), outputs.opened(output) as file, blaming(title(data)):
             if source.table is not None and (in_kind or request.whole_table):
-                write_filled(file, suffix, path, result, reading.transpose)
+                stamp.guarding(write_filled)(file, suffix, path, result, reading.transpose)
             else:
                 write_result(file, output, result)
     if as_json:
         facts = record(source, model) | {"output": str(output)}
         print(json.dumps(facts, default=np.ndarray.tolist))
     else:
-        print(_summary(data, source, model, output), file=sys.stderr if streams else sys.stdout)
+        print(
+            _summary(data, source, model, output, clip), file=sys.stderr if streams else sys.stdout
+        )
 
 
 def _own_suffix(data: Path, reading: Options) -> str | None:
@@ -110,13 +121,14 @@ def _own_suffix(data: Path, reading: Options) -> str | None:
     return ".csv" if outputs.is_stream(data) else Path(data.name.lower().removesuffix(".gz")).suffix
 
 
-def _summary(data: Path, source: Source, model: Model, output: Path) -> str:
+def _summary(data: Path, source: Source, model: Model, output: Path, clip: bool) -> str:
     kept, share = model.shape[0], model.explained_variance_ratio.sum()
     return terminal.paragraph(
         [
             *terminal.what_was_read(data, source),
             *gap_lines(model),
             f"Components: {kept:,}, with {share:.1%} of the variance (-k changes this).",
+            *["Fills are held within each column's observed range (--no-clip frees them)."] * clip,
             f"Certificate: {model.certificate}",
             *[f"Wrote the data with its gaps filled to {output}"] * (not outputs.is_stream(output)),
         ]

@@ -107,6 +107,7 @@ def outliers(
                 kept = cast(Model, saved.model)
                 subject, notes = Subject(kept, saved.unstored_missing), []
                 check = Check.of(subject, rows, cast(Limits, kept.limits), None)
+        source.check_unchanged()
         streams = outputs.is_stream(output)
         if output is not None:
             with working("Writing", not streams), outputs.opened(output) as file:

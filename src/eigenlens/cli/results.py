@@ -51,6 +51,7 @@ class Result:
             if not np.isfinite(run[:, :1]).all():  # A gap in a row reaches all of its result.
                 self.function.refuse(self.rows)
             yield run
+        self.source.check_unchanged()
 
     def report(self, path: Path) -> str:
         bare = path.suffix.lower() == ".npy" and self.source.labels is not None

@@ -12,6 +12,7 @@ from eigenlens.arrays import Array
 from eigenlens.data.names import listed, positions
 from eigenlens.data.profile import Places
 from eigenlens.data.spill import Spill
+from eigenlens.data.stamp import Stamp
 from eigenlens.data.stored import Stored
 from eigenlens.errors import InputError, InputTypeError
 
@@ -93,6 +94,8 @@ class Source:
     recording: tuple[tuple[int, ...], int] | None = field(default=None, repr=False)
     """The shape of an array whose variables lay along one axis, and that axis."""
     table: Table | None = field(default=None, repr=False)
+    stamp: Stamp | None = field(default=None, repr=False)
+    """Of a file that is mapped, and so is still read whenever the values are."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -116,6 +119,10 @@ class Source:
         if not isinstance(self.values, np.ndarray):
             raise InputTypeError("A sparse or streamed source cannot become a NumPy array.")
         return np.array(self.values, dtype, copy=copy)
+
+    def check_unchanged(self) -> None:
+        if self.stamp is not None:
+            self.stamp.check()
 
     def noting(self, *notes: str) -> Source:
         """This source with more notes before its own."""

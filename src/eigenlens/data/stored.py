@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -109,8 +110,9 @@ class Stored:
             yield entries.col, entries.row.astype(np.int64) + span.start, entries.data
 
 
-def dense_spans(shape: Sequence[int], dtype: DType) -> list[slice]:
-    step = max(1, memory.piece_bytes() // (dtype.itemsize * int(shape[1])))
+def dense_spans(shape: Sequence[int], dtype: DType, most_bytes: int | None = None) -> list[slice]:
+    size = min(memory.piece_bytes(), most_bytes or sys.maxsize)
+    step = max(1, size // (dtype.itemsize * int(shape[1])))
     return [slice(start, min(start + step, shape[0])) for start in range(0, shape[0], step)]
 
 

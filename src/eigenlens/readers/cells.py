@@ -25,6 +25,8 @@ class Cells:
     """Whether the file is of a kind in which 1.234 often means 1234."""
     ids: frozenset[int] = frozenset()
     """The columns that the format itself marks as keys."""
+    categories: frozenset[int] = frozenset()
+    """And those that it marks as categories, whatever they hold."""
     records: bool = False
     """Whether every row is an observation, even an empty one."""
     mark: str | None = None

@@ -13,7 +13,7 @@ from eigenlens.errors import InputError
 from eigenlens.parallel import even_spans, spread, threads_for
 from eigenlens.readers import margins
 from eigenlens.readers.cells import Cells
-from eigenlens.readers.numerals import MISSING, Numerals
+from eigenlens.readers.numerals import MISSING, Numerals, label_gaps
 from eigenlens.readers.options import Request
 from eigenlens.readers.roles import Role, chosen_roles, is_id_name, numeric_role
 
@@ -25,6 +25,7 @@ class Columns:
 
     def __init__(self, cells: Cells, rows: Array, request: Request) -> None:
         self.cells, self.fitting = cells, request.width is None
+        self.triplets = request.options.triplets is not None
         self.long = set[int]()
         self.places = rows + cells.first_row
         frame = cells.frame
@@ -102,6 +103,8 @@ class Columns:
             return Role.EMPTY
         if at in self.cells.ids:
             return Role.ID
+        if at in self.cells.categories:
+            return Role.LABEL
         if (index := self.text_index.get(at)) is not None:
             named_id = name is not None and (is_id_name(name) or (first and not name))
             if not numeric[index]:
@@ -185,6 +188,8 @@ class Columns:
         column = self.columns[at]
         if column.dtype == pl.String:
             column = column.str.strip_chars().replace("", None)
+            if not (self.cells.records or self.triplets) and (gaps := label_gaps(column)):
+                column = column.replace(gaps, None)
         return column
 
     def whole(self, variables: list[int]) -> pl.DataFrame:

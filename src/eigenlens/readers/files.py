@@ -10,7 +10,8 @@ from pathlib import Path
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError, blaming
 from eigenlens.memory import within
-from eigenlens.readers.listing import IMAGES, PARQUET, folder_files, folder_kind
+from eigenlens.readers.forking import require_polars
+from eigenlens.readers.listing import IMAGES, PARQUET, folder_files, folder_kind, is_bookkeeping
 from eigenlens.readers.options import Options, Request
 from eigenlens.readers.unpacking import raw_pieces
 
@@ -171,8 +172,13 @@ def _read_folder(folder: Path, request: Request) -> Source:
     names = folder_files(folder)
     if (kind := folder_kind(names)) == IMAGES:
         return _call("images.read_images", names, lambda name: (folder / name).open("rb"), request)
-    parts = [folder / name for name in names if name.lower().endswith(kind)]
-    others = sum(not Path(name).name.startswith("_") for name in names) - len(parts)
+    shown = [name for name in names if not is_bookkeeping(name)]
+    parts = [folder / n for n in (shown if kind == PARQUET else names) if n.lower().endswith(kind)]
+    if not parts:
+        raise InputError(
+            "Its Parquet files all have a name or a folder that starts with _. Name one."
+        )
+    others = sum(not name.lower().endswith(kind) for name in shown)
     note = f"Read as: {len(parts):,} {kind[0]} file{'s' * (len(parts) > 1)}"
     note += f", passing over {others:,} of other kinds" * (others > 0)
     reader = "parquet.read_parquet" if kind == PARQUET else "numpy_files.read_shards"
@@ -181,5 +187,7 @@ def _read_folder(folder: Path, request: Request) -> Source:
 
 def _call(reader: str, *arguments: object) -> Source:
     module, function = reader.split(".")
+    if module in ("text", "excel", "parquet"):
+        require_polars()
     source: Source = getattr(import_module(f"eigenlens.readers.{module}"), function)(*arguments)
     return source

@@ -17,7 +17,7 @@ from eigenlens.data.names import quoted
 from eigenlens.data.source import Source
 from eigenlens.data.stored import collected
 from eigenlens.errors import InputError
-from eigenlens.readers.decoding import DEEP_GREY, Opener, converted, opened
+from eigenlens.readers.decoding import Opener, converted, deep_dtype, deep_levels, opened
 from eigenlens.readers.listing import IMAGES, visible
 from eigenlens.readers.options import Request
 from eigenlens.readers.portraits import read_portraits
@@ -56,12 +56,12 @@ def _as_they_are(names: list[str], opener: Opener) -> tuple[Any, tuple[int, ...]
         with opened(name, opener) as image:
             modes[_mode(image)] = name
             area = max(area, image.width * image.height)
-    deep = [mode for mode in modes if mode in DEEP_GREY]
+    deep = [mode for mode in modes if mode not in ("L", "RGB")]
     if 0 < len(deep) < len(modes):
         first, second = modes[deep[0]], modes.get("L") or modes["RGB"]
         raise InputError(f"{quoted(first)} and {quoted(second)} differ in bit depth. Convert one.")
     mode = "RGB" if "RGB" in modes else next(iter(modes))
-    dtype = np.result_type(np.uint8, *map(DEEP_GREY.__getitem__, deep))
+    dtype = np.result_type(*deep or ["uint8"])
     size = area * (3 if mode == "RGB" else dtype.itemsize)
     memory.require(8 * size, "Reading its largest image", "Make the images smaller.")
     shape = _pixels(names[0], opener, mode).shape
@@ -85,14 +85,16 @@ def _as_they_are(names: list[str], opener: Opener) -> tuple[Any, tuple[int, ...]
 
 def _pixels(name: str, opener: Opener, mode: str) -> Array:
     with opened(name, opener) as image:
+        if (levels := deep_levels(image)) is not None:
+            return levels
         ImageOps.exif_transpose(image, in_place=True)
-        return np.asarray(image if mode in DEEP_GREY else converted(image, mode))
+        return np.asarray(converted(image, mode))
 
 
 def _mode(image: Image.Image) -> str:
-    """The mode that keeps an image's information."""
-    if image.mode in DEEP_GREY:
-        return image.mode
+    """The mode that keeps an image's information; for deep grey, the dtype."""
+    if (dtype := deep_dtype(image)) is not None:
+        return dtype.name
     if image.mode == "P":
         palette = np.reshape(image.getpalette() or [], (-1, 3))
         return "L" if (palette == palette[:, :1]).all() else "RGB"

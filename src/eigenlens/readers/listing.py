@@ -30,6 +30,11 @@ def folder_kind(names: list[str]) -> tuple[str, ...]:
     return kinds[counts.index(max(counts))] if any(counts) else IMAGES
 
 
+def is_bookkeeping(name: str) -> bool:
+    """Whether a Parquet folder's path is its writer's own, as `_delta_log` is, and `_key=1` not."""
+    return any(part.startswith("_") and "=" not in part for part in name.split("/"))
+
+
 def visible(names: Iterable[str]) -> list[str]:
     """The paths of files that are not hidden, with 2 before 10."""
     shown = [

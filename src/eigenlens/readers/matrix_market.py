@@ -15,6 +15,7 @@ from eigenlens.readers.shapes import ARRAY_OPTIONS, WAY_TO_STREAM, array_source,
 from eigenlens.readers.unpacking import raw_pieces
 
 _PREAMBLE = re.compile(rb"(?:[ \t\r]*(?:%.*)?\n)*+")
+_NOT_FINITE = re.compile(rb"(?i)(?<![^\s+-])(?:nan|inf(?:inity)?)(?!\S)")
 _WHOLE = b"0123456789+- \t\r\n"
 
 
@@ -48,7 +49,11 @@ def _check_numbers(data: bytes, whole: bool) -> int:
     """Where the numbers start. SciPy would read 1,5 and 1.5D+02 only up to their odd character."""
     preamble = _PREAMBLE.match(data)
     start = preamble.end() if preamble else 0
-    if odd := data[start:].translate(None, _WHOLE if whole else _WHOLE + b".eE"):
+    allowed = _WHOLE if whole else _WHOLE + b".eE"
+    if (odd := data[start:].translate(None, allowed)) and not whole:
+        data = data[:start] + _NOT_FINITE.sub(b"0", data[start:])
+        odd = data[start:].translate(None, allowed)
+    if odd:
         at = data.index(odd[:1], start)
         line = data[data.rfind(b"\n", 0, at) + 1 : data.index(b"\n", at)].decode(errors="replace")
         number = data.count(b"\n", 0, at) + 1

@@ -12,6 +12,10 @@ from eigenlens.arrays import Array
 MISSING = frozenset(
     ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "\\n", "?")
 ) | {".", "..", "-", "--", "–", "—"}
+_SPELLINGS = sorted(
+    {case(gap) for gap in MISSING for case in (str.lower, str.upper, str.title)} | {"NaN"}
+)
+_WORDS = ("Na", "Nan")  # Sodium, and a name.
 
 _GROUPERS = " \u00a0\u202f\u2009'’"
 _EXPONENT = r"(?:[eE][+−-]?\d+|[dD][+-]\d+)?"  # Fortran writes 1.0D+03.
@@ -35,6 +39,24 @@ def is_numeral(cell: str) -> bool:
 def is_word(cell: str) -> bool:
     """Whether a stripped cell is neither a number nor a gap."""
     return not is_numeral(cell) and cell.lower() not in MISSING
+
+
+def label_gaps(labels: pl.Series) -> list[str]:
+    """The spellings of a gap among stripped labels. Some of them may be words in their own right.
+
+    Labels that all differ are names, of which "NA" may be one.
+    """
+    found = labels.filter(labels.is_in(_SPELLINGS)).unique().to_list()
+    if not found or (levels := labels.drop_nulls().unique()).len() == labels.count():
+        return []
+    others = levels.filter(~levels.is_in(found))
+    numbers = len(others) > 0 and others.str.contains(_NUMERAL).all()
+    signs = not len(others) or others.str.contains(r"^\++$").any()
+    return [
+        gap
+        for gap in found
+        if numbers or not (gap in _WORDS or gap.lower() == "none" or (signs and gap[0] in "-–—"))
+    ]
 
 
 def rough_value(cell: str) -> float:

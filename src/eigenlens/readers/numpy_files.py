@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from eigenlens import memory
 from eigenlens.arrays import Array, DType
 from eigenlens.data.names import distinct, listed, quoted
 from eigenlens.data.source import Source
+from eigenlens.data.stamp import Stamp
 from eigenlens.data.stored import Stored, spans_of
 from eigenlens.errors import InputError, blaming
 from eigenlens.readers.options import Request
@@ -30,10 +31,11 @@ from eigenlens.readers.shapes import (
 )
 
 _DAMAGE = (ValueError, TypeError, EOFError, KeyError, RuntimeError, OverflowError, OSError)
+_CACHED_BYTES = 2**23
 
 
 def read_numpy(path: Path, request: Request) -> Source:
-    """An array or a sparse matrix. An .npy file is mapped, not loaded."""
+    """An array or a sparse matrix. A large .npy file is mapped or streamed, not loaded."""
     options = request.options
     with _damage_named():
         if not zipfile.is_zipfile(path) or path.suffix.lower() == ".npy":
@@ -91,6 +93,7 @@ def read_shards(folder: Path, files: list[Path], request: Request) -> Source:
     """The rows of .npz or .npy files, in turn. Each must fit in memory, but not all at once."""
     options = request.options
     options.allow("a folder of shards", "transpose", "key")
+    stamps = {file: Stamp.of(file) for file in files}
     shapes, dtypes, sizes, kinds = zip(
         *(_described(file, options.key) for file in files), strict=True
     )
@@ -105,7 +108,10 @@ def read_shards(folder: Path, files: list[Path], request: Request) -> Source:
     filled = [(file, shape[0]) for file, shape in zip(files, shapes, strict=True) if shape[0]]
     if not (filled and width):
         raise InputError("Its shards are empty.")
-    loaders = [partial(_shard, file.absolute(), options.key, dtype) for file, _ in filled]
+    loaders = [
+        stamps[file].guarding(partial(_shard, file.absolute(), options.key, dtype))
+        for file, _ in filled
+    ]
     spans = spans_of(length for _, length in filled)
     stored = Stored(spans, loaders, width, dtype, sum(sizes), kinds[0], portable=True, decoded=True)
     memory.require(3 * max(sizes) * (dtype.itemsize + 4), "Its largest shard", "Split that up.")
@@ -128,43 +134,76 @@ def _damage_named() -> Iterator[None]:
     except (InputError, PermissionError):
         raise
     except (*_DAMAGE, zipfile.BadZipFile, zlib.error, SyntaxError, tokenize.TokenError) as error:
+        memory.raise_if_exhausted(error)
         raise InputError(
             "This is not a NumPy file of plain numbers: it is damaged, of another format, or holds "
             "Python objects. Save it again with numpy.save or scipy.sparse.save_npz."
         ) from error
 
 
+def _npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, DType]:
+    """The shape, whether the order is Fortran's, and the dtype. The values come next."""
+    formats = np.lib.format
+    short = formats.read_magic(file) == (1, 0)
+    return (formats.read_array_header_1_0 if short else formats.read_array_header_2_0)(file)
+
+
+def _npy_layout(path: Path) -> tuple[tuple[int, ...], bool, DType, int]:
+    """The header of a whole file of plain values, and where those start."""
+    with path.open("rb") as file:
+        shape, fortran, dtype = _npy_header(file)
+        end = file.tell() + math.prod(shape) * dtype.itemsize
+        if dtype.hasobject or min(shape, default=0) < 0 or end > path.stat().st_size:
+            raise ValueError("it is cut short, or holds objects")
+        return shape, fortran and sum(side > 1 for side in shape) > 1, dtype, file.tell()
+
+
 def _npy_source(path: Path, request: Request) -> Source:
-    array = np.lib.format.open_memmap(path, "r")
-    by_columns = array.ndim > 1 and not array.flags.c_contiguous
-    if request.holds(array.nbytes) or array.ndim < 2 or (by_columns and array.ndim > 2):
-        return array_source(array, request.options)
-    shape = array.shape[::-1] if by_columns else array.shape
-    sliced = Sliced(
-        shape,
-        array.dtype,
-        partial(_window, path.absolute(), shape, array.dtype, array.offset),
-        False,
+    stamp = Stamp.of(path)
+    shape, by_columns, dtype, offset = _npy_layout(path)
+    size = math.prod(shape) * dtype.itemsize
+    # A model reads its rows once, which is faster in pieces than through a map.
+    once = request.width is not None and not by_columns and size > _CACHED_BYTES
+    plain = request.options.feature_axis is None and not request.options.transpose
+    if (
+        (request.holds(size) and not (once and plain))
+        or len(shape) < 2
+        or (by_columns and len(shape) > 2)
+    ):
+        if size <= _CACHED_BYTES:
+            return array_source(stamp.guarding(np.load)(path), request.options)
+        array = np.lib.format.open_memmap(path, "r")
+        return replace(array_source(array, request.options), stamp=stamp)
+    shape = shape[::-1] if by_columns else shape
+    # Pieces that stay in cache are read fastest, unless they are too short to multiply well.
+    piece = (
+        None
+        if request.for_workers
+        else max(_CACHED_BYTES, 8 * (size // shape[0]) ** 2 // dtype.itemsize)
     )
+    load = stamp.guarding(partial(_slab, path.absolute(), shape, dtype, offset))
+    sliced = Sliced(shape, dtype, load, False, piece)
     return array_source(sliced.stored().T if by_columns else sliced, request.options)
 
 
-def _window(path: Path, shape: tuple[int, ...], dtype: DType, offset: int, slab: slice) -> Array:
-    """A map of its own for each slab, so that its memory is given back when it has been used."""
-    start = offset + slab.start * math.prod(shape[1:]) * dtype.itemsize
-    window = np.memmap(path, dtype, "r", start, (slab.stop - slab.start, *shape[1:]))
-    if hasattr(os, "posix_fadvise"):  # The system reads this slab and the next ones meanwhile.
-        with path.open("rb") as file:
-            os.posix_fadvise(file.fileno(), start, 3 * window.nbytes, os.POSIX_FADV_WILLNEED)
-    return window
+def _slab(path: Path, shape: tuple[int, ...], dtype: DType, offset: int, slab: slice) -> Array:
+    """Read and not mapped, since a map of a file that is then cut short would end the process."""
+    values = np.empty((slab.stop - slab.start, *shape[1:]), dtype)
+    with path.open("rb") as file:
+        start = file.seek(offset + slab.start * math.prod(shape[1:]) * dtype.itemsize)
+        if hasattr(os, "posix_fadvise"):  # The system reads the next slabs meanwhile.
+            os.posix_fadvise(file.fileno(), start, 3 * values.nbytes, os.POSIX_FADV_WILLNEED)
+        if file.readinto(values.reshape(-1).view(np.uint8).data) < values.nbytes:
+            raise InputError("It was cut short while it was being read.")
+    return values
 
 
 def _described(path: Path, key: str | None) -> tuple[tuple[int, ...], DType, int, bool]:
     """A shard's shape, dtype, number of entries and sparseness, from its headers."""
     with blaming(path.name), _damage_named():
         if path.suffix.lower() == ".npy":
-            array = np.lib.format.open_memmap(path, "r")
-            return array.shape, array.dtype, array.size, False
+            shape, _, dtype, _ = _npy_layout(path)
+            return shape, dtype, math.prod(shape), False
         with _archive(path) as archive:
             headers, name = _contents(archive, key)
             shape, dtype = headers[name or "data"]
@@ -175,7 +214,7 @@ def _described(path: Path, key: str | None) -> tuple[tuple[int, ...], DType, int
 def _shard(path: Path, key: str | None, dtype: DType) -> Any:
     with blaming(path.name), _damage_named():
         if path.suffix.lower() == ".npy":
-            matrix: Any = np.asarray(np.lib.format.open_memmap(path, "r"))
+            matrix: Any = np.load(path)
         else:
             with _archive(path) as archive:
                 matrix = _member(path, archive, key)[0]
@@ -216,9 +255,6 @@ def _member(path: Path, archive: Any, key: str | None) -> tuple[Any, list[str]]:
 
 
 def _header(archive: Any, name: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
-    formats = np.lib.format
     with archive.zip.open(f"{name}.npy") as member:
-        short = formats.read_magic(member) == (1, 0)
-        read = formats.read_array_header_1_0 if short else formats.read_array_header_2_0
-        shape, _, dtype = read(member)
+        shape, _, dtype = _npy_header(member)
     return shape, dtype

@@ -16,6 +16,7 @@ from eigenlens import memory
 from eigenlens.arrays import SINGLE, Array, DType
 from eigenlens.data.profile import Places
 from eigenlens.data.source import Source
+from eigenlens.data.stamp import Stamp
 from eigenlens.data.stored import Stored, spans_of
 from eigenlens.errors import InputError
 from eigenlens.readers.cells import COLUMN_OPTIONS, Cells
@@ -51,6 +52,7 @@ def _damage_named() -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, json.JSONDecodeError) as error:
+        memory.raise_if_exhausted(error)
         raise InputError(
             f"It is not Parquet that can be read ({str(error).splitlines()[0]}). Save it again."
         ) from error
@@ -60,6 +62,7 @@ class _Table:
     """The files as one lazy table, and as pieces that can each be read alone."""
 
     def __init__(self, root: Path, files: list[Path], last_row: int | None) -> None:
+        self._stamps = [Stamp.of(file) for file in files]
         scans = [_scan(root, file) for file in files]
         self.rows = pl.concat(scans, how="diagonal_relaxed")
         self.schema = self.rows.collect_schema()
@@ -67,6 +70,7 @@ class _Table:
             *_pandas_index(files[0]),
             *(k for file in files for k in _partition(root, file)),
         }
+        self.categories = _pandas_categories(files[0])
         self._scans = scans
         self._lengths = [scan.select(pl.len()).collect().item() for scan in scans]
         self.count = sum(self._lengths)
@@ -77,21 +81,22 @@ class _Table:
             sample = self.rows.select(pl.nth(loose)).head(100).collect()
             self.row_bytes += int(2 * sample.estimated_size()) // max(len(sample), 1)
 
-    def pieces(self) -> Iterator[tuple[pl.LazyFrame, int]]:
+    def pieces(self) -> Iterator[tuple[pl.LazyFrame, int, Stamp]]:
         step, left = max(1, memory.piece_bytes() // (2 * self.row_bytes)), self.count
         empty = pl.LazyFrame(schema=self.schema)
-        for scan, length in zip(self._scans, self._lengths, strict=True):
+        for scan, length, stamp in zip(self._scans, self._lengths, self._stamps, strict=True):
             alike = scan.collect_schema() == self.schema
             for start in range(0, min(length, left), step):
                 rows = min(step, length - start, left - start)
                 piece = scan.slice(start, rows)
-                yield piece if alike else pl.concat([empty, piece], how="diagonal_relaxed"), rows
+                piece = piece if alike else pl.concat([empty, piece], how="diagonal_relaxed")
+                yield piece, rows, stamp
             left -= length
 
     def runs(self) -> Iterator[Cells]:
         start = 0
-        for piece, rows in self.pieces():
-            yield self.cells(piece.collect(), start)
+        for piece, rows, stamp in self.pieces():
+            yield self.cells(stamp.guarding(piece.collect)(), start)
             start += rows
 
     def cells(self, frame: pl.DataFrame, start: int) -> Cells:
@@ -103,7 +108,8 @@ class _Table:
             if names[at] in self.keys or (column.dtype == pl.String and _is_code(column))
         )
         stripped = [name.strip() for name in names]
-        return Cells(frame, stripped, start + 1, ids=ids, records=True)
+        categories = frozenset(at for at, name in enumerate(names) if name in self.categories)
+        return Cells(frame, stripped, start + 1, ids=ids, categories=categories, records=True)
 
 
 def _in_place(table: _Table, request: Request) -> Source | None:
@@ -131,9 +137,12 @@ def _in_place(table: _Table, request: Request) -> Source | None:
         table.rows.select(labels).slice(max(table.count - LAST_ROWS, 0)).collect()
     ):
         return None
-    pieces, lengths = zip(*table.pieces(), strict=True)
+    pieces, lengths, stamps = zip(*table.pieces(), strict=True)
     dtype = first.values.dtype
-    loaders = [partial(_numbers, piece, variables, dtype) for piece in pieces]
+    loaders = [
+        stamp.guarding(partial(_numbers, piece, variables, dtype))
+        for piece, stamp in zip(pieces, stamps, strict=True)
+    ]
     width = len(variables)
     stored = Stored(
         spans_of(lengths), loaders, width, dtype, table.count * width, portable=True, decoded=True
@@ -167,6 +176,12 @@ def _pandas_record(file: Path) -> str | None:
 def _pandas_index(file: Path) -> list[str]:
     description = json.loads(_pandas_record(file) or "{}")
     return [name for name in description.get("index_columns", ()) if isinstance(name, str)]
+
+
+def _pandas_categories(file: Path) -> set[str]:
+    """Parquet stores categories that are numbers as plain numbers."""
+    columns = json.loads(_pandas_record(file) or "{}").get("columns", ())
+    return {each.get("field_name") for each in columns if each.get("pandas_type") == "categorical"}
 
 
 def _partition(root: Path, file: Path) -> dict[str, str | None]:

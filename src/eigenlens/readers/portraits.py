@@ -16,7 +16,7 @@ from eigenlens.arrays import Array
 from eigenlens.data.names import folded, quoted
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError, InputTypeError
-from eigenlens.readers.decoding import DEEP_GREY, Opener, converted, opened
+from eigenlens.readers.decoding import Opener, converted, deep_levels, opened
 
 Shape = tuple[int, ...]
 
@@ -47,9 +47,10 @@ def _fitted(image: Image.Image, shape: Shape) -> Array:
 
 def _grey(image: Image.Image, shape: Shape) -> Array:
     """In 8 bits."""
-    image = ImageOps.exif_transpose(image)
-    if image.mode in DEEP_GREY:
-        levels = np.nan_to_num(np.asarray(image, np.float32)).clip(0)
+    if (levels := deep_levels(image)) is None:
+        image = ImageOps.exif_transpose(image)
+    else:
+        levels = np.nan_to_num(levels.astype(np.float32)).clip(0)
         image = Image.fromarray((levels * (255 / (levels.max() or 1))).round().astype(np.uint8))
     return _fitted(converted(image, "L"), shape)
 

@@ -28,12 +28,14 @@ class Sliced:
     dtype: DType
     load: Callable[[slice], Array]
     decoded: bool
+    piece_bytes: int | None = None
+    """The size of a stretch, where less is better than the budget allows."""
 
     def stored(self, axis: int | None = None) -> Stored:
         """With its variables along `axis`, which is not the first, or else along all the others."""
         item = math.prod(self.shape[1:])
         width = item if axis is None else self.shape[axis]
-        slabs = dense_spans((self.shape[0], item), self.dtype)
+        slabs = dense_spans((self.shape[0], item), self.dtype, self.piece_bytes)
         spans = spans_of((slab.stop - slab.start) * (item // width) for slab in slabs)
         loaders = [partial(_rows_of_slab, self.load, slab, axis, width) for slab in slabs]
         entries = self.shape[0] * item

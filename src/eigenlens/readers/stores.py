@@ -20,9 +20,12 @@ from eigenlens import memory
 from eigenlens.arrays import Array
 from eigenlens.data.names import distinct, listed
 from eigenlens.data.source import Source
+from eigenlens.data.stamp import Stamp
 from eigenlens.data.stored import Stored, sparse_spans
 from eigenlens.errors import InputError, TooLargeError
+from eigenlens.readers.forking import require_polars
 from eigenlens.readers.options import Request
+from eigenlens.readers.packing import Packing
 from eigenlens.readers.shapes import ARRAY_OPTIONS, Sliced, array_source, checked_sparse
 
 if TYPE_CHECKING:
@@ -34,37 +37,39 @@ _DAMAGE = (OSError, ValueError, KeyError, TypeError, IndexError, RuntimeError, E
 
 def read_hdf5(path: Path, request: Request) -> Source:
     """An .h5ad file, or an array in any other HDF5 file."""
-    return _read(_Store("HDF5", path.absolute()), request)
+    return _read(_Store("HDF5", Stamp.of(path)), request)
 
 
 def read_zarr(path: Path, request: Request) -> Source:
     """A Zarr array, or one in a group, which may be AnnData."""
-    return _read(_Store("Zarr", path.absolute()), request)
+    return _read(_Store("Zarr", Stamp.of(path)), request)
 
 
 @dataclass(frozen=True)
 class _Store:
     kind: str
-    path: Path
+    stamp: Stamp
 
     @contextmanager
     def root(self) -> Iterator[Any]:
         try:
             if self.kind == "Zarr":
                 zarr = _library("zarr")
-                yield zarr.open(zarr.storage.LocalStore(self.path, read_only=True), mode="r")
+                yield zarr.open(zarr.storage.LocalStore(self.stamp.path, read_only=True), mode="r")
             else:
-                with _library("h5py").File(self.path, "r") as file:
+                with _library("h5py").File(self.stamp.path, "r") as file:
                     yield file
         except InputError:
             raise
         except _DAMAGE as error:
+            memory.raise_if_exhausted(error)
             message = f"It is not {self.kind} that can be read ({error}). Save it again."
             raise InputError(message) from error
 
-    def slab(self, key: str, span: slice) -> Any:
+    def slab(self, key: str, packing: Packing | None, span: slice) -> Any:
         with self.root() as root:
-            return _values(root[key] if key else root, span)
+            values = _values(root[key] if key else root, span)
+            return values if packing is None else packing.decoded(values)
 
     def sparse_rows(self, key: str, pointers: Array, width: int) -> Any:
         from scipy.sparse import csr_array
@@ -88,8 +93,11 @@ def _read(store: _Store, request: Request) -> Source:
     request.options.allow(store.kind, *ARRAY_OPTIONS, "key")
     with store.root() as root:
         key = _key(root, request.options.key)
-        matrix = _matrix(store, key, root[key] if key else root, request)
-        source = array_source(matrix, request.options)
+        node = root[key] if key else root
+        packing = Packing.of(node) if hasattr(node, "shape") else None
+        source = array_source(_matrix(store, key, node, packing, request), request.options)
+        if packing is not None:
+            source = source.noting(packing.note)
         if key and all(name in root and "_index" in root[name].attrs for name in ("obs", "var")):
             return _annotated(source, root, key)
     return source
@@ -146,13 +154,18 @@ def _values(node: Any, span: slice | None = None) -> Any:
     return node[span or ...]
 
 
-def _matrix(store: _Store, key: str, node: Any, request: Request) -> Any:
+def _matrix(store: _Store, key: str, node: Any, packing: Packing | None, request: Request) -> Any:
     if hasattr(node, "shape"):
-        size = math.prod(node.shape) * node.dtype.itemsize
+        dtype = node.dtype
+        if packing is not None:
+            _library("xarray")
+            dtype = packing.decoded(np.zeros(1, dtype)).dtype
+        size = math.prod(node.shape) * dtype.itemsize
         if request.holds(size) or len(node.shape) < 2:
-            return _values(node)
+            return _values(node) if packing is None else packing.decoded(_values(node))
         _refuse_absurd(size)
-        return Sliced(tuple(node.shape), node.dtype, partial(store.slab, key), decoded=True)
+        load = store.stamp.guarding(partial(store.slab, key, packing))
+        return Sliced(tuple(node.shape), dtype, load, decoded=True)
     by_columns = node.attrs["encoding-type"] == "csc_matrix"
     rows, width = map(int, node.attrs["shape"][:: -1 if by_columns else 1])
     pointers, dtype = _values(node["indptr"]), node["data"].dtype
@@ -164,9 +177,8 @@ def _matrix(store: _Store, key: str, node: Any, request: Request) -> Any:
     else:
         _refuse_absurd(entries * dtype.itemsize)
         spans = sparse_spans(pointers)
-        loaders = [
-            partial(store.sparse_rows, key, pointers[s.start : s.stop + 1], width) for s in spans
-        ]
+        load = store.stamp.guarding(store.sparse_rows)
+        loaders = [partial(load, key, pointers[s.start : s.stop + 1], width) for s in spans]
         matrix = Stored(spans, loaders, width, dtype, entries, True, portable=True, decoded=True)
     return matrix.T if by_columns else matrix
 
@@ -183,6 +195,7 @@ def _annotated(source: Source, root: Any, key: str) -> Source:
     """With the names of AnnData's variables, and its observations' names and text columns."""
     import polars as pl
 
+    require_polars()
     obs = root["obs"]
     columns = {"id": _texts(obs[obs.attrs["_index"]])}
     for name in obs.attrs["column-order"]:

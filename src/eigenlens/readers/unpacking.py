@@ -11,7 +11,6 @@ from itertools import chain
 from eigenlens import memory
 from eigenlens.errors import InputError
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BINARY = (b"PAR1", b"PK\x03\x04", b"\x93NUMPY", b"\x89HDF")
 _FIRST_LINES, _RUN_LINES = 12, 2000
 _LEAST_STEP = 2**16
@@ -39,17 +38,18 @@ def decoded(pieces: Iterator[bytes], encoding: str | None) -> tuple[Iterator[byt
     first = next(pieces)
     if first.startswith(_BINARY):
         raise InputError("It is not text. Name it as a file, with its format's suffix.")
-    if encoding is None:
-        from charset_normalizer import from_bytes
+    if encoding is None and first.isascii():  # That spares a command the library's loading.
+        encoding = "utf-8"
+    elif encoding is None:
+        from ftfy import guess_bytes
 
         end = first.rfind(b"\n") if len(first) >= _LEAST_STEP else -1
         sample = first[: end + end % 2] if end > 0 else first  # Cuts no character in two.
-        match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100).best()
-        if match is None:
-            raise InputError(
-                "It is not text in UTF-8, UTF-16 or Windows-1252. Pass its --encoding."
-            )
-        encoding = match.encoding
+        try:
+            guess = guess_bytes(sample)[1]
+        except UnicodeError as error:
+            raise InputError(f"It is not all UTF-16 ({error}). Pass its --encoding.") from error
+        encoding = guess.removeprefix("sloppy-").removesuffix("-variants")  # The strict codec.
     try:
         name = codecs.lookup(encoding).name
         b"a\0\0\0".decode(name, "ignore")  # Refuses codecs that are not for text.

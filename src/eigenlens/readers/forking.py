@@ -1,0 +1,45 @@
+"""A forked process lacks the threads that polars had started, and would wait for them for ever."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from eigenlens.errors import EigenlensError
+
+_THREADS = Path("/proc/self/task")
+
+
+def _polars_has_threads() -> bool:
+    """Where the system does not list them, it is taken to have them once it is loaded."""
+    if "polars" not in sys.modules or not _THREADS.is_dir():
+        return "polars" in sys.modules
+    for thread in _THREADS.iterdir():
+        with suppress(OSError):  # It has just ended.
+            name = (thread / "comm").read_bytes().strip()
+            if name.startswith(b"async-executor") or name.removeprefix(b"polars-").isdigit():
+                return True
+    return False
+
+
+class _Forks:
+    started = lost = False
+
+    def before(self) -> None:
+        self.started = _polars_has_threads()
+
+    def in_child(self) -> None:
+        self.lost |= self.started
+
+
+_forks = _Forks()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_forks.before, after_in_child=_forks.in_child)
+
+
+def require_polars() -> None:
+    if _forks.lost:
+        raise EigenlensError(
+            "A table cannot be read in a process that was forked after its parent had read one, or "
+            'had used polars. Start the workers with multiprocessing.get_context("spawn").'
+        )
