@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import eigenlens as el
 from benchmarks.datasets import orl_faces
 from tests.oracle import normal
-from tests.ppca.oracle import with_gaps
+from tests.ppca.oracle import conditioned, with_gaps
 
 DATA = normal(300, [3, 2, 1, 0.5, 0.2]) @ np.random.default_rng(1).normal(size=(5, 5)) + 2
 GROUPS = np.array(list("abc"))[np.digitize(DATA[:, 0], [0, 4])]
@@ -118,6 +118,26 @@ def test_every_container(contain):
     )
 
 
+def completed_correlations(model, data):
+    """From the covariance of the rows with each gap at its expectation, plus their uncertainty."""
+    covariance = model.get_covariance()
+    expected = np.cov(conditioned(model.mean_, covariance, data)[0].T, ddof=0)
+    for gaps in np.isnan(data):
+        expected[np.ix_(gaps, gaps)] += np.linalg.inv(
+            np.linalg.inv(covariance)[np.ix_(gaps, gaps)]
+        ) / len(data)
+    axes = model.components_.T
+    variances = expected.diagonal()[:, None] * (axes.T @ expected @ axes).diagonal()
+    return expected @ axes / np.sqrt(variances)
+
+
+def test_the_shares_of_a_variable_that_few_rows_have_add_up_to_no_more_than_one(shared):
+    late = el.read(shared / "cases/late_column.csv")
+    found = el.describe(el.ProbabilisticPCA(3, scale=True, ddof=0).fit(late), late)
+    assert (found.cos2.values.sum(axis=1) <= 1).all()
+    assert_allclose(found.correlations, found.loadings, atol=1e-4)
+
+
 @pytest.mark.parametrize("sparse", [False, True])
 def test_gaps_give_nearly_the_complete_tables(sparse):
     gappy = with_gaps(DATA, 0.05)
@@ -126,8 +146,8 @@ def test_gaps_give_nearly_the_complete_tables(sparse):
     found = el.describe(model, data, supplementary_categories=GROUPS)
     whole = el.describe(el.PCA(3).fit(DATA), DATA, supplementary_categories=GROUPS)
     assert_allclose(found.scores, model.transform(data), atol=1e-9)
-    pairwise = pd.DataFrame(np.hstack([gappy, found.scores])).corr()
-    assert_allclose(found.correlations, pairwise.iloc[:5, 5:], atol=1e-10)
+    assert_allclose(found.correlations, completed_correlations(model, gappy), atol=1e-10)
+    assert_allclose(found.correlations, whole.correlations, atol=0.03)
     assert_allclose(
         found.supplementary_categories.eta2, whole.supplementary_categories.eta2, atol=0.03
     )

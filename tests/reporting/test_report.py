@@ -48,7 +48,13 @@ def numbers(report):
 def test_every_method_shows_its_own_scores_and_errors(model, data):
     found, scores = numbers(el.report(model.fit(data), data)), model.transform(data)
     assert_allclose(np.transpose(found["rows"]["scores"][:4]), scores, 1e-4, 1e-4)
-    whole = data.toarray() if sp.issparse(data) else model.impute(data) if data is GAPPY else data
+    whole = (
+        data.toarray()
+        if sp.issparse(data)
+        else model.impute(data, clip=False)
+        if data is GAPPY
+        else data
+    )
     scale, slider = getattr(model, "scale_", None), found["slider"]
     for count in (1, 3, 4):
         rebuilt = model.inverse_transform(scores * (np.arange(4) < count))

@@ -22,6 +22,9 @@ from eigenlens.data.moments import moments_of
 from eigenlens.data.operators import Covariance
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Scaling, Standardized
+from eigenlens.linalg.batched import unpacked
+from eigenlens.methods.model import Model
+from eigenlens.methods.ppca.inference import Inference
 
 
 @dataclass(frozen=True, repr=False)
@@ -126,39 +129,61 @@ class Description(Answer):
         return [self.variance, self.correlations, self.contributions]
 
 
-def _around_gaps(subject: Subject, rows: Rows) -> Array:
-    """Each variable's correlations with the expected scores, over the rows that have it."""
-    inference = subject.placement(rows).inference
+def _around_gaps(inference: Inference, axes: Array, rows: Rows) -> Array:
+    """Of the completed rows, in expectation over their gaps. `axes` are columns.
+
+    The rows that have a variable may be a narrow few, among which the scores are correlated. Its
+    squared correlations over just those could add up to more than 1.
+    """
     reading, latent = inference.reading, inference.latent
+    loadings, count, (width, shown) = latent.loadings, latent.count, axes.shape
+    height = 1 + latent.height * (count + 1) // (max(count, shown) + 1)
+    pairs = (loadings[:, :, None] * axes[:, None]).reshape(width, -1)
 
     def sums(block: Block) -> Array:
-        total = np.zeros((6, rows.profile.n_columns, len(inference.subspace.axes)))
-        for tile, weights in reading.tiles(block, latent.height):
-            scores, ones = inference.scores(None, tile, latent.of(tile)).T, weights[None]
-            total[0] += tile.by_variable(ones, mask=True)
-            total[1] += tile.by_variable(ones)
-            total[2] += tile.squared().by_variable(ones)
-            total[3] += tile.by_variable(scores * weights, mask=True)
-            total[4] += tile.by_variable(scores**2 * weights, mask=True)
-            total[5] += tile.by_variable(scores * weights)
+        """For each variable x, of the expectations of 1, x, x² and x times the scores."""
+        total = np.zeros((width, 3 + shown))
+        for tile, weights in reading.tiles(block, height):
+            posterior, weights = latent.of(tile), weights * (tile.counts > 0)
+            means, covariances = posterior.means, unpacked(posterior.covariances, count)
+            hidden = pairs.sum(axis=0)[:, None] - tile.by_row(pairs, mask=True)
+            hidden = hidden.reshape(count, shown, len(tile))  # What z adds to scores through gaps.
+            scores = tile.by_row(axes) + np.einsum("an,acn->cn", means, hidden)
+            crossed = means[:, None] * scores + np.einsum("abn,bcn->acn", covariances, hidden)
+            tables = np.ones(len(tile)), means, means[:, None] * means + covariances, crossed
+            weighted = (table.reshape(-1, len(tile)) * weights for table in tables)
+            gaps, first, second, mixed = (
+                table.sum(axis=1) - tile.by_variable(table, mask=True) for table in weighted
+            )
+            total[:, 0] += weights.sum()
+            total[:, 1] += tile.by_variable(weights[None])[:, 0] + np.vecdot(loadings, first)
+            total[:, 2] += (
+                tile.squared().by_variable(weights[None])[:, 0] + latent.noise * gaps[:, 0]
+            )
+            second = second.reshape(width, count, count)
+            total[:, 2] += np.einsum("ja,jab,jb->j", loadings, second, loadings)
+            total[:, 3:] += tile.by_variable(scores * weights) + latent.noise * gaps * axes
+            total[:, 3:] += np.einsum("ja,jac->jc", loadings, mixed.reshape(width, count, shown))
         return total
 
     with np.errstate(all="ignore"):
-        n, x, xx, s, ss, xs = totals = rows.sum(sums)
+        totals = rows.sum(sums)
     if not np.isfinite(totals).all():
         raise_for_nonfinite(without_gaps(rows))
-    spreads = n * xx - x * x
-    lengths = np.sqrt(spreads * (spreads > 1e-12 * n * xx) * (n * ss - s * s).clip(0))
-    found = np.clip(ratio(n * xs - x * s, lengths), -1, 1)
-    return np.pad(found, [(0, 0), (0, subject.model.shape[0] - found.shape[1])])
+    means = ratio(totals, totals[:, :1])
+    variances = means[:, 2] - means[:, 1] ** 2
+    variances *= variances > 1e-12 * means[:, 2]
+    covariances = means[:, 3:] - np.outer(means[:, 1], means[:, 1] @ axes)
+    spreads = np.sqrt(np.outer(variances, np.vecdot(axes.T, covariances.T).clip(0)))
+    return np.clip(ratio(covariances, spreads), -1, 1)
 
 
-def correlations_of(subject: Subject, rows: Rows) -> Array:
-    """Of each variable with each component's scores."""
-    subspace, rows = subject.model.gaussian, rows.without_zero_weights()
-    if subject.has_gaps(rows):
-        return _around_gaps(subject, rows)
+def correlations_of(subject: Subject, rows: Rows, shown: Model | None = None) -> Array:
+    """Of each variable with each component's scores: the model's, or those of a wider one."""
+    subspace, rows = (shown or subject.model).gaussian, rows.without_zero_weights()
     matrix = subspace.axes.T.astype(DOUBLE) * (subspace.variances > 0)
+    if subject.has_gaps(rows):
+        return _around_gaps(subject.placement(rows).inference, matrix, rows)
     return correlations_with(
         rows, matrix / (1 if subspace.scale is None else subspace.scale[:, None])
     )

@@ -268,10 +268,7 @@ class Exhibit:
         if self.subject is None or not isinstance(model, Model):
             matrix = cast(Affine, self.scoring).matrix
             return correlations_with(self.rows, matrix.astype(DOUBLE)).T[: len(components)]
-        found = correlations_of(replace(self.subject, model=model), self.rows).T
-        if self.has_gaps and model is not self.subject.model:
-            found[: self.own.kept] = correlations_of(self.subject, self.rows).T
-        return found[: len(components)]
+        return correlations_of(self.subject, self.rows, model).T[: len(components)]
 
     @cached_property
     def resampled(self) -> tuple[Stability, int] | str:

@@ -14,7 +14,7 @@ import numpy as np
 from eigenlens.analysis.beside import columns_of, values_of
 from eigenlens.analysis.subject import library_of
 from eigenlens.arrays import Array
-from eigenlens.charts.colours import Colouring, as_numbers, is_gap
+from eigenlens.charts.colours import Colouring, as_dates, as_numbers, is_gap
 from eigenlens.charts.exhibit import Exhibit
 from eigenlens.data.frames import column_labels, is_frame
 from eigenlens.data.profile import Profile
@@ -45,7 +45,9 @@ def _carried(exhibit: Exhibit, indices: Array) -> dict[str, Array]:
 
 
 def _could_name(name: str, column: Array) -> bool:
-    """Text or dates; or whole numbers that are called ids, or that count the rows."""
+    """Text; dates with no gaps; or whole numbers that are called ids, or that count the rows."""
+    if (dates := as_dates(column)) is not None:
+        return not np.isnat(dates).any()
     if (numbers := as_numbers(column)) is None:
         return True
     counting = bool(_ID.search(name)) or bool((np.diff(numbers) > 0).all())
