@@ -71,6 +71,16 @@ def test_nor_in_a_stream(height, order):
     assert_right(model, data)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_nor_around_gaps(dtype):
+    data = with_gross_rows(planted(1000, 6, [9, 4, 1, 0.2, 0.1, 0.1])).astype(dtype)
+    gappy, variances = data.copy(), exact(data)[0]
+    gappy[5::200, 2] = np.nan
+    model = el.ProbabilisticPCA(3).fit(gappy)
+    assert_allclose(model.explained_variance_, variances[:3], rtol=0.02)
+    assert_allclose(model.noise_variance_, variances[3:].mean(), rtol=0.02)
+
+
 def test_null_directions_stay_null_beside_a_gross_row_and_in_probabilities():
     data = planted(500, 8, [9, 4, 1]).astype(np.float32)
     data[0] *= 1e8

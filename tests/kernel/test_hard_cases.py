@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 import eigenlens as el
+from eigenlens.methods.kernel import exact as exact_kernel
 from tests.kernel.oracle import assert_close, kernel_matrix, textbook
 from tests.oracle import normal
 
@@ -76,7 +77,7 @@ def test_a_sigmoid_kernel_keeps_its_positive_part(size):
 
 
 @pytest.mark.parametrize(
-    ("size", "gamma", "limit"), [(300, 1, 1e-8), (1300, 1, 1e-8), (1300, 0.005, 0.02)]
+    ("size", "gamma", "limit"), [(300, 1, 1e-8), (1300, 1, 1e-8), (1300, 0.005, 1e-8)]
 )
 def test_shares_of_an_indefinite_kernel_are_of_its_positive_part(size, gamma, limit):
     data = normal(size, [1] * 4)
@@ -84,6 +85,15 @@ def test_shares_of_an_indefinite_kernel_are_of_its_positive_part(size, gamma, li
     for count in (1, 3):
         model = el.KernelPCA(count, kernel="sigmoid", gamma=gamma).fit(data)
         assert_allclose(model.explained_variance_ratio_, values[:count] / positive, rtol=limit)
+
+
+@pytest.mark.parametrize("width", [4, 100])
+def test_on_many_rows_that_part_is_estimated_within_a_percent(width, monkeypatch):
+    monkeypatch.setattr(exact_kernel, "_WHOLE_SPECTRUM", 1200)
+    data = normal(1500, [3] * width)
+    values, positive, _ = textbook("sigmoid", data, 1, gamma=1 / width)
+    model = el.KernelPCA(1, kernel="sigmoid").fit(data)
+    assert_allclose(model.explained_variance_ratio_, values / positive, rtol=0.01)
 
 
 def test_a_timestamp_makes_the_cosine_kernel_constant():

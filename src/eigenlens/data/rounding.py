@@ -34,21 +34,30 @@ def _sample(rows: Rows) -> Array:
     return rows.stack(copy, width, DOUBLE)
 
 
+def ordinary_shares(rows: Rows, sizes: Array) -> Array:
+    """The share of each column's mean square, `sizes`, that is left without any gross rows.
+
+    A gap counts as 0.
+    """
+    shares = np.fmax(np.square(_sample(rows)), 0) / np.where(sizes > 0, sizes, np.inf)
+    peaked = (2 * np.count_nonzero(shares < 1 / _GROSS, axis=0) > len(shares)) & (sizes > 0)
+    if not peaked.any():
+        return np.ones(len(sizes))
+    # Sparse data and probabilities are peaked too, but each of their rows has its large values.
+    filled = shares.any(axis=1)
+    ordinary = filled & (shares @ peaked < np.count_nonzero(peaked) / _GROSS)
+    if 2 * np.count_nonzero(ordinary) <= np.count_nonzero(filled):
+        return np.ones(len(sizes))
+    return np.where(peaked, np.minimum(_MARGIN * shares[ordinary].mean(axis=0), 1), 1)
+
+
 def ordinary_resolution(rows: Rows, moments: Moments) -> Array | float:
     """The profile's resolution, lowered for the columns whose squares lie in a few gross rows."""
     resolution = rows.profile.resolution
     if not np.any(resolution > EPS):  # The rounding of float64 is below that of the SVD itself.
         return resolution
-    sizes = moments.about_zero / moments.weight
-    shares = np.square(_sample(rows)) / np.where(sizes > 0, sizes, np.inf)
-    peaked = (2 * np.count_nonzero(shares < 1 / _GROSS, axis=0) > len(shares)) & (sizes > 0)
-    # Sparse data and probabilities are peaked too, but each of their rows has its large values.
-    lengths = shares @ peaked / max(np.count_nonzero(peaked), 1)
-    ordinary = (lengths < 1 / _GROSS) & shares.any(axis=1)
-    if not peaked.any() or 2 * np.count_nonzero(ordinary) <= np.count_nonzero(shares.any(axis=1)):
-        return resolution
-    lowered = resolution * np.sqrt(np.minimum(_MARGIN * shares[ordinary].mean(axis=0), 1))
-    return np.where(peaked, np.maximum(lowered, np.minimum(resolution, EPS)), resolution)
+    lowered = resolution * np.sqrt(ordinary_shares(rows, moments.about_zero / moments.weight))
+    return np.asarray(np.maximum(lowered, np.minimum(resolution, EPS)))
 
 
 def merged_resolution(*batches: tuple[Array, Moments]) -> Array:

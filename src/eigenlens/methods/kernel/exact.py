@@ -21,6 +21,7 @@ from eigenlens.linalg.driver import Driver
 from eigenlens.linalg.krylov import basis_size
 from eigenlens.linalg.mixed import mixed_krylov
 from eigenlens.linalg.orthogonal import fix_signs
+from eigenlens.linalg.quadrature import negative_trace
 from eigenlens.linalg.randomized import randomized
 from eigenlens.methods.cost import Costs
 from eigenlens.methods.kernel.functions import TILE
@@ -39,10 +40,8 @@ _FIRST_GUESS, _PATIENCE, _HEAD_START = 16, 100, 300
 _READ_SECONDS, _COLUMN_SECONDS = 0.1e-9, 0.012e-9
 # An eigenvalue is null within this many times the rounding of the kernel's values.
 _NULL = 4
-# So many rows are searched for negative eigenvalues, and up to so many to estimate their sum.
-_SAMPLE, _ESTIMATE_ROWS = 128, 1200
-# The estimate runs low. Past this share of the trace, up to so many rows are measured in full.
-_MILD, _WHOLE_SPECTRUM = 0.05, 4000
+# So many rows are searched for negative eigenvalues. Beyond so many, their sum is estimated.
+_SAMPLE, _WHOLE_SPECTRUM = 128, 4000
 
 
 @dataclass(frozen=True)
@@ -207,21 +206,18 @@ class _Fit:
         return replace(pairs, residuals=pairs.residuals + lost, errors=pairs.errors + lost)
 
     def negative_part(self) -> float:
-        """What negative eigenvalues take from the trace. On many rows, an estimate from some."""
+        """What negative eigenvalues take from the trace. On many rows, an estimate."""
         size, null = self.problem.size, self.tolerance.null
         if self.problem.definite:
             return 0.0
         corner = np.array(self.tiles.first()[:_SAMPLE, :_SAMPLE], DOUBLE)
         if lapack.eigenvalues(centred(centred(corner).T))[0] >= -null * self.unit:
             return 0.0
-
-        def measured(step: int) -> float:
-            values = lapack.eigenvalues(self.tiles.centred(step)) / self.unit
-            return float(-values[values < -null].sum()) * size / len(values)
-
-        part = measured(step := -(-size // _ESTIMATE_ROWS))
-        large = part * self.unit > _MILD * self.tiles.trace
-        return measured(1) if step > 1 and large and size <= _WHOLE_SPECTRUM else part
+        if size > _WHOLE_SPECTRUM or not memory.fits(16 * size**2):
+            operator = CentredKernel(self.tiles, self.unit)
+            return negative_trace(operator, null, np.random.default_rng(self.settings.seed))
+        values = lapack.eigenvalues(self.tiles.centred()) / self.unit
+        return float(-values[values < -null].sum())
 
     def _dense(self, count: int) -> Eigenpairs:
         self._unsplit()

@@ -138,15 +138,14 @@ class Tiles:
             images += other
         return images
 
-    def centred(self, step: int = 1) -> Array:
-        """The centred matrix, or every `step`-th row and column of each tile of it."""
-        means = np.concatenate([self.sums[span][::step] for span in self._spans]) / self.count
-        means -= self.sums.mean() / self.count / 2
-        matrix, side = np.empty((len(means), len(means))), -(-TILE // step)
+    def centred(self) -> Array:
+        """The centred matrix."""
+        means = (self.sums - self.sums.mean() / 2) / self.count
+        matrix = np.empty((self.count, self.count))
 
         def use(i: int, j: int, tile: Array) -> None:
-            rows, columns = slice(i * side, (i + 1) * side), slice(j * side, (j + 1) * side)
-            part = np.subtract(tile[::step, ::step], means[rows, None], out=matrix[rows, columns])
+            rows, columns = self._spans[i], self._spans[j]
+            part = np.subtract(tile, means[rows, None], out=matrix[rows, columns])
             part -= means[columns]
             if i != j:
                 matrix[columns, rows] = part.T

@@ -10,6 +10,7 @@ from eigenlens.arrays import DOUBLE, Array
 from eigenlens.data.block import Block
 from eigenlens.data.faults import raise_for_nonfinite, raise_for_underflow, without_gaps
 from eigenlens.data.observed import Reading
+from eigenlens.data.rounding import ordinary_shares
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import LARGEST_SQUARES, SMALLEST_SQUARES, Scaling
 from eigenlens.errors import InputError
@@ -67,7 +68,8 @@ class Census:
         variances = np.maximum(squares / counts - offset**2, 0)
         if (tiny := variances < SMALLEST_SQUARES).all() or (scaling.scale and tiny.any()):
             raise_for_underflow(without_gaps(rows), tiny)
-        grains = profile.resolution**2 * (variances + reading.centre**2)
+        sizes = variances + reading.centre**2
+        grains = profile.resolution**2 * sizes
         varies = variances > grains
         variances *= varies
         # Every column takes the same correction, so that ddof does not change the axes.
@@ -76,10 +78,11 @@ class Census:
         unit = float(np.mean(variances * factors**2)) ** 0.5 or 1.0
         factors /= unit
         variances *= factors**2
-        # One coarse column must not make the others' variance pass for rounding.
-        grains = (grains * factors**2)[varies]
+        # One coarse column must not make the others' variance pass for rounding, nor one gross row.
+        ordinary = ordinary_shares(rows, sizes)
+        grains = (grains * ordinary * factors**2)[varies]
         rounding = min(float(grains.sum()) / width, 100 * grains.min(initial=1))
-        least = max(rounding, 1e-14 * variances[varies].min(initial=1), 1e-29)
+        least = max(rounding, 1e-14 * (variances * ordinary)[varies].min(initial=1), 1e-29)
         return cls(
             replace(reading, factors=factors, offset=offset * factors),
             spreads if scaling.scale else None,
