@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import multivariate_normal
 
+import eigenlens as el
 from eigenlens import PCA, InputError
 from tests.oracle import ROUTES, assert_contract, centred, exact, normal, planted
 
@@ -338,3 +339,17 @@ def test_frame_columns_are_matched_by_name(pca):
     assert_allclose(model.transform(pl.from_pandas(shuffled)), model.transform(table), atol=1e-13)
     with pytest.raises(InputError, match="now missing:\n- b\n"):
         model.transform(table[["a", "c"]])
+
+
+@pytest.mark.parametrize("labels", [range(3), [900, 902, 904], [0.5, 1.5, 2.5]])
+@pytest.mark.parametrize("kind", [PCA, el.IncrementalPCA, el.KernelPCA, el.ProbabilisticPCA])
+def test_so_are_columns_that_have_numbers_for_names(labels, kind, tmp_path):
+    table = pd.DataFrame(Y, columns=labels)
+    el.save(kind(2).fit(table), tmp_path / "model.npz")
+    model, shuffled = el.load(tmp_path / "model.npz"), table.iloc[:, [2, 0, 1]]
+    expected = np.abs(centred(Y) @ exact(Y)[1][:2].T)
+    assert_allclose(np.abs(model.transform(shuffled)), expected, atol=1e-9)
+    if kind is el.ProbabilisticPCA:
+        gappy = table.mask(table > 5)
+        assert_allclose(model.impute(gappy.iloc[:, ::-1]), model.impute(gappy).iloc[:, ::-1])
+        assert_allclose(np.abs(el.describe(model, shuffled).scores), expected, atol=1e-9)

@@ -13,7 +13,7 @@ import numpy as np
 from eigenlens.analysis.table import Table
 from eigenlens.arrays import Array
 from eigenlens.data.containers import as_rows, with_nan
-from eigenlens.data.names import listed
+from eigenlens.data.names import by_numbers, listed
 from eigenlens.data.observed import has_gaps
 from eigenlens.data.rows import Rows
 from eigenlens.data.source import Source
@@ -81,7 +81,7 @@ class Labels:
 
 
 def numbered_columns(data: Any) -> tuple[Any, ...] | None:
-    """A pandas frame's labels if they are years or wavelengths, say, which a fit does not keep."""
+    """A pandas frame's labels if they are years or wavelengths, say."""
     if type(data).__module__.partition(".")[0] != "pandas" or not hasattr(data, "columns"):
         return None
     labels = tuple(data.columns)
@@ -96,7 +96,10 @@ def rows_for(
         if missing := [str(label) for label in numbered if label not in given]:
             raise InputError(f"X lacks the columns {listed(missing)}, which were fitted.")
         data = data[list(numbered)]
-    rows, width = given_rows(data, weights, model.columns), model.shape[1]
+    rows, width = (
+        given_rows(by_numbers(data, model.numbers), weights, model.columns),
+        model.shape[1],
+    )
     if rows.profile.n_columns != width:
         raise InputError(
             f"X has {rows.profile.n_columns:,} columns, and the model has {width:,}. "
@@ -121,7 +124,7 @@ class Subject:
                 f"TruncatedSVD, ProbabilisticPCA or HebbianPCA. It was given "
                 f"{type(estimator).__module__.partition('.')[0]}'s {type(estimator).__name__}."
             )
-        numbered = None if model.columns else numbered_columns(data)
+        numbered = None if model.columns else numbered_columns(by_numbers(data, model.numbers))
         return cls(model, getattr(estimator, "unstored", None) == "missing", numbered)
 
     def rows(self, data: Any, weights: Any = None) -> Rows:

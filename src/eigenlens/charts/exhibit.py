@@ -20,6 +20,7 @@ from eigenlens.data.affine import Affine
 from eigenlens.data.block import Block
 from eigenlens.data.derived import gathered
 from eigenlens.data.matrices import dense
+from eigenlens.data.names import by_numbers
 from eigenlens.data.rowmap import RowMap
 from eigenlens.data.rows import Rows
 from eigenlens.data.source import Source
@@ -98,7 +99,7 @@ class Exhibit:
     ) -> Exhibit:
         model = model_of(estimator)
         data = getattr(estimator, "model", estimator)._prepared(data)
-        numbered = None if model.columns else numbered_columns(data)
+        numbered = None if model.columns else numbered_columns(by_numbers(data, model.numbers))
         rows = rows_for(model, data, weights, numbered)
         if type(data) is Source and model.item_shape is None:
             model = replace(model, item_shape=data.item_shape)

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from eigenlens.errors import InputError
 
@@ -44,6 +45,25 @@ def find(names: Sequence[str], wanted: Sequence[str]) -> list[int | None]:
     return [
         loose.get(_key(name)) if at is None else at for name, at in zip(wanted, found, strict=True)
     ]
+
+
+def column_numbers(data: Any) -> Sequence[float] | None:
+    """The labels of a pandas frame whose columns are numbered, as by year or by wavelength."""
+    if not type(data).__module__.startswith("pandas") or not hasattr(type(data), "columns"):
+        return None
+    labels = data.columns
+    if type(labels).__name__ == "RangeIndex":
+        return range(labels.start, labels.stop, labels.step)
+    usable = labels.dtype.kind in "iuf" and labels.is_unique and not labels.hasnans
+    return tuple(labels.tolist()) if usable else None
+
+
+def by_numbers(data: Any, numbers: Sequence[float] | None) -> Any:
+    """A frame with the columns of these `column_numbers`, in order, if it has them all."""
+    given = None if numbers is None else column_numbers(data)
+    if given is None or numbers is None or given == numbers or not set(numbers) <= set(given):
+        return data
+    return data[list(numbers)]
 
 
 def positions(names: Sequence[str], wanted: Sequence[str], asker: str) -> list[int]:

@@ -11,10 +11,10 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 
 from eigenlens.data.containers import as_rows
 from eigenlens.data.faults import check_finite
-from eigenlens.data.names import score_columns
+from eigenlens.data.names import by_numbers, score_columns
 from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.errors import InputError
-from eigenlens.methods.model import Fitted
+from eigenlens.methods.model import Description, Fitted
 
 
 class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
@@ -40,19 +40,17 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """The data in a form that `as_rows` takes."""
         return data
 
-    def _name(
-        self,
-        width: int,
-        columns: tuple[str, ...] | None,
-        labels: tuple[str, ...],
-        item_shape: tuple[int, ...] | None,
-    ) -> None:
+    def _name(self, width: int, columns: tuple[str, ...] | None, description: Description) -> None:
         """Set the attributes that describe the input."""
-        self.n_features_in_, self._labels, self.item_shape_ = width, labels, item_shape
+        self.n_features_in_ = width
+        self._labels, self.item_shape_, self._numbers = description
         if columns is not None:
             self.feature_names_in_ = np.array(columns, dtype=object)
         elif "feature_names_in_" in vars(self):
             del self.feature_names_in_
+
+    def _description(self) -> Description:
+        return self._labels, self.item_shape_, self._numbers
 
     def _names(self) -> tuple[str, ...] | None:
         names = vars(self).get("feature_names_in_")
@@ -62,7 +60,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self, X: Any, sample_weight: Any = None, lazy: bool = False, width: int | None = None
     ) -> Rows:
         names, width = vars(self).get("feature_names_in_"), width or self.n_features_in_
-        rows = as_rows(X, sample_weight, names, lazy)
+        rows = as_rows(by_numbers(X, vars(self).get("_numbers")), sample_weight, names, lazy)
         profile, estimator = rows.profile, type(self).__name__
         if profile.n_columns != width:
             if isinstance(rows, ResidentRows) and self.__sklearn_tags__().input_tags.pairwise:

@@ -205,7 +205,7 @@ class FastICA(Estimator):
         self.certificate_, self.n_iter_, self._spread = model.certificate, model.steps, model.spread
         self.n_components_, width = model.shape
         self.n_samples_, self._mean_remainder = model.n_samples, model.mean_remainder
-        self._name(width, model.columns, model.labels, model.item_shape)
+        self._name(width, model.columns, model.description)
 
     def _model(self) -> Separation:
         if "components_" not in vars(self):
@@ -228,6 +228,7 @@ class FastICA(Estimator):
             columns=self._names(),
             labels=self._labels,
             item_shape=self.item_shape_,
+            numbers=self._numbers,
         )
 
     def fit(self, X: Any, y: Any = None) -> Self:

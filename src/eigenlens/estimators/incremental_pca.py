@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -156,7 +155,7 @@ class IncrementalPCA(PCA):
                 return self._advance(method.extended(state, self._like_training(X, sample_weight)))
             rows = as_rows(X, sample_weight)
             summary = method.extended(None, rows)
-        self._name(rows.profile.n_columns, rows.profile.names, *Model.description_of(X))
+        self._name(rows.profile.n_columns, rows.profile.names, Model.description_of(X))
         return self._advance(summary)
 
     def merge(self, other: IncrementalPCA) -> Self:
@@ -178,7 +177,7 @@ class IncrementalPCA(PCA):
         method, theirs, given = self._method(), other._state(), other._names()
         if "_summary" not in vars(self):
             summary = method.merged(None, theirs)
-            self._name(theirs.width, given, other._labels, other.item_shape_)
+            self._name(theirs.width, given, other._description())
             return self._advance(summary)
         ours, names = self._state(), self._names()
         if theirs.width != ours.width:
@@ -187,13 +186,16 @@ class IncrementalPCA(PCA):
             )
         if names and given and names != given:
             theirs = theirs.reordered(positions(given, names, "This model"))
+        elif self._numbers and other._numbers and set(self._numbers) == set(other._numbers):
+            place = {number: at for at, number in enumerate(other._numbers)}
+            theirs = theirs.reordered([place[number] for number in self._numbers])
         return self._advance(method.merged(ours, theirs))
 
     def _require_fitted(self) -> None:
         if "certificate_" not in vars(self):
             edits = {name: value for name, value in vars(self).items() if name in _SOLVED}
             model = self._method().solve(self._state(), self._names())
-            self._adopt(replace(model, labels=self._labels, item_shape=self.item_shape_))
+            self._adopt(model.described(self._description()))
             self.__dict__.update(edits)
 
     def __getattr__(self, name: str) -> Any:

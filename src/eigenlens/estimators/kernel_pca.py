@@ -224,7 +224,7 @@ class KernelPCA(Estimator):
             self.__dict__.pop(name, None)
             if value is not None:
                 setattr(self, name, value)
-        self._name(width, model.columns, model.labels, model.item_shape)
+        self._name(width, model.columns, model.description)
 
     def _model(self) -> KernelModel:
         if "_fitted" not in vars(self):

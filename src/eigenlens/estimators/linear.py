@@ -105,7 +105,7 @@ class SubspaceEstimator(Estimator):
         self.certificate_ = model.certificate
         self.n_components_, width = model.components.shape
         self.n_samples_, self._weight = model.n_samples, model.weight
-        self._name(width, model.columns, model.labels, model.item_shape)
+        self._name(width, model.columns, model.description)
 
     def _model(self) -> Model:
         """The fitted attributes, as `_adopt` takes them."""
@@ -126,6 +126,7 @@ class SubspaceEstimator(Estimator):
             columns=self._names(),
             labels=self._labels,
             item_shape=self.item_shape_,
+            numbers=self._numbers,
         )
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

@@ -7,7 +7,7 @@ import numpy as np
 
 from eigenlens.arrays import DOUBLE, Array
 from eigenlens.data.containers import as_rows, budget_of, with_nan
-from eigenlens.data.names import positions
+from eigenlens.data.names import by_numbers, positions
 from eigenlens.data.observed import has_gaps
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import ResidentRows, Rows
@@ -202,6 +202,8 @@ class ProbabilisticPCA(PCA):
 
             if is_frame(X):
                 names = rows.profile.names
+                if by_numbers(X, self._numbers) is not X:
+                    names = tuple(map(str, self._numbers or ()))
                 results = [filled_frame(X, names, part, i > 0) for i, part in enumerate(results)]
         return tuple(results) if return_std else results[0]
 

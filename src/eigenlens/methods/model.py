@@ -11,7 +11,7 @@ import numpy as np
 
 from eigenlens.arrays import Array, result_dtype
 from eigenlens.data.affine import Affine
-from eigenlens.data.names import score_names, variable_names
+from eigenlens.data.names import column_numbers, score_names, variable_names
 from eigenlens.data.profile import Profile
 from eigenlens.data.rowmap import Chained, RowMap
 from eigenlens.data.source import Source
@@ -22,6 +22,7 @@ from eigenlens.methods.pca import Fit
 from eigenlens.methods.subspace import Subspace
 
 WEIGHTS = "weight in the component"
+Description = tuple[tuple[str, ...], tuple[int, ...] | None, Sequence[float] | None]
 
 
 @dataclass(slots=True, kw_only=True)  # Never changed, but freezing would slow small fits.
@@ -34,6 +35,8 @@ class Fitted(ABC):
     labels: tuple[str, ...] = ()
     """The columns that were carried along, and so are in new data too."""
     item_shape: tuple[int, ...] | None = None
+    numbers: Sequence[float] | None = None
+    """The labels of a frame whose columns had numbers for names."""
 
     @abstractmethod
     def variances(self) -> tuple[Array, Array]:
@@ -74,18 +77,28 @@ class Fitted(ABC):
         return function if first is None else Chained(first, function, function.dtype)
 
     @staticmethod
-    def description_of(data: object) -> tuple[tuple[str, ...], tuple[int, ...] | None]:
-        """The labels and the item shape, which only data from a file has."""
-        return (data.label_names, data.item_shape) if type(data) is Source else ((), None)
+    def description_of(data: object) -> Description:
+        """The labels and the item shape of data from a file, and a frame's column numbers."""
+        if type(data) is Source:
+            return data.label_names, data.item_shape, None
+        return (), None, None if type(data) is np.ndarray else column_numbers(data)
+
+    @property
+    def description(self) -> Description:
+        return self.labels, self.item_shape, self.numbers
+
+    def described(self, description: Description) -> Self:
+        labels, item_shape, numbers = description
+        if not any(description):
+            return self
+        return replace(self, labels=labels, item_shape=item_shape, numbers=numbers)
 
     def describing(self, data: object) -> Self:
-        labels, item_shape = self.description_of(data)
-        return replace(self, labels=labels, item_shape=item_shape) if labels or item_shape else self
+        return self.described(self.description_of(data))
 
     def described_as(self, earlier: Fitted) -> Self:
         """With the names of the model that this one continues."""
-        columns, labels, item_shape = earlier.columns, earlier.labels, earlier.item_shape
-        return replace(self, columns=columns, labels=labels, item_shape=item_shape)
+        return replace(self.described(earlier.description), columns=earlier.columns)
 
 
 @dataclass(frozen=True, slots=True)

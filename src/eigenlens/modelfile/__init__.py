@@ -84,6 +84,8 @@ def write_model(file: BinaryIO, saved: Saved) -> None:
         "item_shape": None if model.item_shape is None else list(model.item_shape),
         "certificate": {key: kind(getattr(certificate, key)) for key, kind in _CERTIFICATE.items()},
     }
+    if model.numbers is not None:
+        description["numbers"] = list(model.numbers)
     if certificate.left_out:
         description["certificate"]["left_out"] = float(certificate.left_out)
     found |= {name: getattr(certificate, name) for name in _ACCURACY}
@@ -131,6 +133,7 @@ def _saved(description: Any, arrays: dict[str, Array]) -> Saved:
     facts |= {name: arrays.pop(name) for name in _ACCURACY}
     facts["left_out"] = typed(record, "left_out", float) if "left_out" in record else 0.0
     columns, item_shape = items(description, "columns", str), items(description, "item_shape", int)
+    numbers = items(description, "numbers", int | float) if "numbers" in description else None
     model: Fitted = _codec(estimator).model(
         description,
         arrays,
@@ -139,12 +142,14 @@ def _saved(description: Any, arrays: dict[str, Array]) -> Saved:
         columns=columns,
         labels=items(description, "labels", str) or (),
         item_shape=item_shape,
+        numbers=numbers,
     )
     count, width = model.shape
     require(width > 0, "it has no variables")
     for name in _ACCURACY:
         require(facts[name].shape == (count,), f"{name} has shape {facts[name].shape}")
-    require(columns is None or len(set(columns)) == len(columns) == width, "its names do not fit")
+    for names in (columns, numbers):
+        require(names is None or len(set(names)) == len(names) == width, "its names do not fit")
     require(
         item_shape is None
         or (len(item_shape) < 64 and min(item_shape) > 0 and math.prod(item_shape) == width),

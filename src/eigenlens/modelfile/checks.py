@@ -1,6 +1,7 @@
 """Checks of what a model file holds. Each raises ValueError, which stands for damage."""
 
 from collections.abc import Mapping
+from types import UnionType
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ def typed(record: Any, key: str, kind: type) -> Any:
     return record[key]
 
 
-def items(record: Any, key: str, kind: type) -> tuple[Any, ...] | None:
+def items(record: Any, key: str, kind: type | UnionType) -> tuple[Any, ...] | None:
     if record[key] is None:
         return None
     items = typed(record, key, list)
