@@ -17,7 +17,7 @@ import numpy as np
 from eigenlens.arrays import DOUBLE, SINGLE, Array, DType
 from eigenlens.blas import threaded_blas
 from eigenlens.data.block import Block, Sums
-from eigenlens.data.products import gross_rows
+from eigenlens.data.products import gross_cells
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows, mapped, result_array
 from eigenlens.errors import InputError
@@ -128,8 +128,8 @@ class DeviceBlock(Block):
         for place, tile in self._tiles(dtype, _SINGLE_ROWS):
             tile = self._weighed(tile, place, 0.5, dtype)
             product = tile.T @ tile
-            if (gross := gross_rows(tile, xp.linalg.diagonal(product), xp)) is not None:
-                apart = tile * xp.astype(gross[:, None], tile.dtype)
+            if found := gross_cells(tile, xp.linalg.diagonal(product), xp):
+                apart = tile * xp.astype(found[0][:, None], tile.dtype)
                 total += xp.astype(apart.T @ apart, xp.float64, copy=False)
                 product = (tile - apart).T @ (tile - apart)
             total += xp.astype(product, xp.float64, copy=False)

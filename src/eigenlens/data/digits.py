@@ -60,7 +60,8 @@ def lost_digits(
 
 def exceeds_double(values: Array) -> bool:
     """Whether any of the values are beyond float64's run of whole numbers."""
-    return bool(np.fmax.reduce(np.abs(values, dtype=DOUBLE), None, initial=0) >= _EXACT_UP_TO)
+    largest, least = (pick.reduce(values, None, initial=0) for pick in (np.fmax, np.fmin))
+    return bool(largest >= _EXACT_UP_TO or least <= -_EXACT_UP_TO)
 
 
 def check_joinable(name: str, integers: Array) -> None:

@@ -62,8 +62,9 @@ def frame_values(
             values = native.to_numpy()
             return values, names, _resolutions(kinds[:1], values.dtype, len(kinds))
         values = native.to_numpy(np.result_type(*set(kinds))) if pandas else native.to_numpy()
-        long = (values[:, at] for at, kind in enumerate(kinds) if digits.is_long(kind))
-        if values.dtype != DOUBLE or not any(map(digits.exceeds_double, long)):
+        long = {kind for kind in set(kinds) if digits.is_long(kind)}
+        places = [at for at, kind in enumerate(kinds) if kind in long]
+        if values.dtype != DOUBLE or not any(digits.exceeds_double(values[:, at]) for at in places):
             return values, names, _resolutions(kinds, values.dtype, len(kinds))
 
     if pandas:

@@ -158,16 +158,19 @@ class Reading:
 
 def _dense_range(values: Array) -> tuple[Array, bool]:
     width = values.shape[1]
-    fold = max(1, 256 // width) if values.flags.c_contiguous else 1  # Short rows reduce slowly.
-    found, gaps = np.full((2, width), np.nan), False
-    for _, run in runs_of(values, fold * max(16, _TILE_CELLS // (fold * width))):
+    fold = max(1, 2048 // width) if values.flags.c_contiguous else 1  # Short rows reduce slowly.
+    height = len(values) if np.isfortran(values) else fold * max(16, 2**16 // (fold * width))
+    found, gaps = np.full((2, fold * width), np.nan), False
+    for _, run in runs_of(values, height):
         run = run.reshape(-1, fold * width) if len(run) % fold == 0 else run
-        low, high = run.min(axis=0), run.max(axis=0)
-        if np.isnan(low).any():
-            low, high, gaps = np.fmin.reduce(run), np.fmax.reduce(run), True
-        np.fmin(found[0], np.fmin.reduce(low.reshape(-1, width)), out=found[0])
-        np.fmax(found[1], np.fmax.reduce(high.reshape(-1, width)), out=found[1])
-    return found, gaps
+        low = np.fmin.reduce(run) if gaps else run.min(axis=0)
+        if not gaps and np.isnan(low.min()):
+            low, gaps = np.fmin.reduce(run), True
+        lows, highs = found[:, : len(low)]
+        np.fmin(lows, low, out=lows)
+        np.fmax(highs, np.fmax.reduce(run), out=highs)
+    lows, highs = found.reshape(2, fold, width)
+    return np.array([np.fmin.reduce(lows), np.fmax.reduce(highs)]), gaps
 
 
 def _sparse_range(matrix: Any, unstored_missing: bool) -> tuple[Array, bool]:

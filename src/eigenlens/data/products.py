@@ -35,8 +35,8 @@ def weighted_sum(weights: Array, tile: Array) -> Array:
     return np.asarray(np.add.reduce(parts[:, 0], dtype=DOUBLE) + weights[used:] @ tile[used:])
 
 
-def gross_rows(tile: Any, squares: Any, xp: Any = np) -> Any:
-    """A mask of the few rows that hold most of some large column's `squares`, or None.
+def gross_cells(tile: Any, squares: Any, xp: Any = np) -> tuple[Any, Any] | None:
+    """A mask of the few rows that hold most of some large columns' `squares`, and those columns.
 
     BLAS adds hundreds of terms in turn, and after a gross one all the others round the same way.
     Only the columns whose squares a sample fails to predict are searched. The arrays belong to the
@@ -46,12 +46,16 @@ def gross_rows(tile: Any, squares: Any, xp: Any = np) -> Any:
         return None
     sample = tile[_SAMPLE_STRIDE // 2 :: _SAMPLE_STRIDE, :]
     guess = _SAMPLE_STRIDE * (column_squares(sample) if xp is np else xp.sum(sample**2, axis=0))
-    doubtful = ((3 * guess < squares) | (guess > 3 * squares)) & (20 * squares > xp.mean(squares))
-    if not (columns := xp.nonzero(doubtful)[0]).shape[0]:
+    # The guess is far too high if the sample has met a gross row.
+    columns = xp.nonzero(abs(guess - squares) > 0.5 * (guess + squares))[0]
+    if columns.shape[0]:
+        columns = columns[20 * xp.take(squares, columns) > xp.mean(squares)]
+    if not columns.shape[0]:
         return None
+    guess, squares = xp.take(guess, columns), xp.take(squares, columns)
     some = tile[:, columns] if xp is np else xp.take(tile, columns, axis=1)
-    gross = xp.any(32 * some**2 > xp.take(squares, columns), axis=1)
-    return gross if xp.any(gross) else None
+    gross = some**2 > xp.maximum(squares / 32, xp.minimum(guess, squares / 4))
+    return (xp.any(gross, axis=1), columns[xp.any(gross, axis=0)]) if xp.any(gross) else None
 
 
 class Products:
@@ -61,6 +65,7 @@ class Products:
         """`rounds` says whether the rounding of this precision will stay in the result."""
         self.total, self._rounds = np.zeros((columns, columns)), rounds
         self._product = np.empty((columns, columns), precision)
+        self._usual: Array | None = None
 
     def _of(self, tile: Array) -> Array:
         """Valid until the next is asked for."""
@@ -75,10 +80,22 @@ class Products:
         product[-1, -1] += np.add.reduce(np.vecdot(last := strips[..., -1], last), dtype=DOUBLE)
         return product
 
+    def _gross_cells(self, tile: Array, squares: Array) -> tuple[Array, Array] | None:
+        """A tile whose squares are no larger than those of one that had none has none either."""
+        if self._usual is not None and (squares <= self._usual * len(tile)).all():
+            return None
+        if (found := gross_cells(tile, squares)) is None:
+            self._usual = squares * (1.5 / len(tile))
+        return found
+
     def add(self, tile: Array) -> None:
         tile = tile.astype(self._product.dtype, copy=False)
         product = self._of(tile)
-        if self._rounds and (gross := gross_rows(tile, product.diagonal())) is not None:
-            self.total += self._of(tile[~gross])
-            product = self._of(tile[gross])
+        if self._rounds and (found := self._gross_cells(tile, product.diagonal())):
+            gross, columns = found
+            some = tile[:, columns]
+            strip = some[gross].T @ tile[gross]
+            some[gross] = 0
+            strip += some.T @ tile
+            product[columns], product[:, columns] = strip, strip.T
         self.total += product

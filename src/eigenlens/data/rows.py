@@ -200,7 +200,7 @@ class ResidentRows(Rows):
         if not memory.holds(profile.entries * (profile.dtype.itemsize + 4 * profile.sparse)):
             stored = Stored.over(self.matrix).subset(mask)
             return StreamedRows(stored, replace(profile, on_disk=True), weights)
-        matrix = self.matrix[mask]
+        matrix = self.matrix[mask] if profile.sparse else _taken(self.matrix, np.flatnonzero(mask))
         return ResidentRows(matrix, replace(profile, entries=matrix.size, on_disk=False), weights)
 
     def weighted(self, weights: Array) -> Rows:
@@ -226,6 +226,17 @@ class ResidentRows(Rows):
         rows = ResidentRows(self.matrix.T, self.profile.transposed(weights is not None), weights)
         rows.meter = self.meter
         return rows
+
+
+def _taken(matrix: Array, indices: Array) -> Array:
+    """Some rows, copied on all threads."""
+    parts = threads_for(len(indices) * matrix.shape[1] // _THREAD_ENTRIES)
+    if parts == 1 or not (matrix.flags.c_contiguous and matrix.flags.aligned):
+        return matrix[indices]
+    out = np.empty((len(indices), matrix.shape[1]), matrix.dtype)
+    # Any other mode would copy through a buffer.
+    spread(lambda at: matrix.take(indices[at], 0, out[at], "clip"), even_spans(len(out), parts))
+    return out
 
 
 def mapped(block: Block, maps: Maps) -> Block:

@@ -147,8 +147,10 @@ class Standardized:
     def _sum_rounding(self, single: bool) -> float:
         """After one gross term, every addition may round the same way. So it grows with the length
         of a sum, up to that of a tile, and with what centring cancels."""
-        cancelled = self.moments.summed * self.factors * self.factors
-        growth = cancelled.sum() if self.scale is None else cancelled.max() * len(self.live)
+        if self.scale is None:
+            growth = self.moments.summed * self.factors @ self.factors
+        else:
+            growth = (self.moments.summed * self.factors * self.factors).max() * len(self.live)
         length = min(max(self.n_observed, len(self.factors)), 2**16)
         unit = WORST_ENTRY * epsilon(SINGLE) if single else EPS * (200 + length)
         return unit * max(float(growth), 1)

@@ -106,7 +106,8 @@ class Summary:
         ours, theirs = self.moments, other.moments
         step = ours.step_to(theirs)
         between = step * np.sqrt(ours.weight * theirs.weight / (ours.weight + theirs.weight))
-        if not (ours.about_zero + theirs.about_zero).max() < LARGEST_SQUARES:
+        sizes = ours.about_zero, theirs.about_zero
+        if not (sizes[0] + sizes[1]).max() < LARGEST_SQUARES:
             raise InputError("The batches' squares add up to too much. Divide them by a constant.")
         # The variance of the mean is one over the number of independent rows.
         variance = sum(
@@ -118,7 +119,10 @@ class Summary:
             self.n_rows + other.n_rows,
             self.n_weighted + other.n_weighted,
             1 / variance,
-            merged_resolution((self.resolutions, ours), (other.resolutions, theirs)),
+            merged_resolution(
+                (self.resolutions, sizes[0], ours.weight),
+                (other.resolutions, sizes[1], theirs.weight),
+            ),
             self.single and other.single,
             (*self.factors, *other.factors, between[None]),
             _sum(self.formed, other.formed),

@@ -60,7 +60,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self, X: Any, sample_weight: Any = None, lazy: bool = False, width: int | None = None
     ) -> Rows:
         names, width = vars(self).get("feature_names_in_"), width or self.n_features_in_
-        rows = as_rows(by_numbers(X, vars(self).get("_numbers")), sample_weight, names, lazy)
+        if numbers := vars(self).get("_numbers"):
+            X = by_numbers(X, numbers)
+        rows = as_rows(X, sample_weight, names, lazy)
         profile, estimator = rows.profile, type(self).__name__
         if profile.n_columns != width:
             if isinstance(rows, ResidentRows) and self.__sklearn_tags__().input_tags.pairwise:

@@ -64,7 +64,8 @@ class Components:
                 return rest
         shares, axes = self.shares[:count], self.axes[:, :count]
         left = 1 - float(shares.sum())
-        doubt = max(float(shares @ self.errors[:count]), data.total_rounding)
+        # The errors hold the rounding of the total already, unless that was summed in float32.
+        doubt = shares @ self.errors[:count] + (data.total_rounding if data.moments.single else 0)
         if not solution.converged or doubt <= slack * left:
             return max(left, 0.0)
         measured = _measured_remainder(data, axes, shares)
