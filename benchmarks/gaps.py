@@ -113,9 +113,11 @@ def masked_references():
 def references(_, __):
     """Errors on the cells that pcaMethods imputed. Target: within 2% of its ppca."""
     for name, truth, known, count, errors in masked_references():
-        ours = error(eigenlens.ProbabilisticPCA(count).fit(known).impute(known), truth, known)
+        model = eigenlens.ProbabilisticPCA(count).fit(known)
+        held, raw = (error(model.impute(known, clip=clip), truth, known) for clip in (True, False))
         best = min(errors, key=errors.get)
-        print(f"  {name:18}{ours:.4f}; ppca {errors['ppca']:.4f}; best {best} {errors[best]:.4f}")
+        theirs = f"ppca {errors['ppca']:.4f}; best {best} {errors[best]:.4f}"
+        print(f"  {name:18}{held:.4f}; unclipped {raw:.4f}; {theirs}")
 
 
 def big_ratings(folder, _):

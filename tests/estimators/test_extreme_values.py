@@ -42,11 +42,14 @@ def test_a_gross_value_in_wide_data(cells, contain):
 @pytest.mark.parametrize("shape", [(3000, 400), (300, 3000)])
 @pytest.mark.parametrize("contain", [np.asarray, strict.asarray])
 def test_a_gross_cell_does_not_swallow_the_float32_terms_after_it(shape, contain):
-    data = np.random.default_rng(0).choice([-1, 1], shape).astype(np.float32)
-    data[1, 3] = 5000
-    model, variances = el.PCA(1).fit(contain(data)), exact(data)[0]
-    assert abs(model.explained_variance_[0] / variances[0] - 1) <= model.certificate_.errors[0]
-    assert_allclose(model.noise_variance_, variances[1:].sum() / (shape[1] - 1), rtol=1e-3)
+    data = np.random.default_rng(0).choice([-0.7, 0.7], shape).astype(np.float32)
+    for gross in (900, 1300, 1800, 3700):
+        data[1, 3] = gross
+        model, matrix = el.PCA(1).fit(contain(data)), centred(data)
+        matrix = matrix if shape[0] > shape[1] else matrix.T
+        variances = np.linalg.eigvalsh(matrix.T @ matrix)[::-1] / (shape[0] - 1)
+        assert abs(model.explained_variance_[0] / variances[0] - 1) <= model.certificate_.errors[0]
+        assert_allclose(model.noise_variance_, variances[1:].sum() / (shape[1] - 1), rtol=1e-3)
 
 
 def with_gross_rows(data, count=1):
