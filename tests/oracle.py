@@ -48,7 +48,7 @@ def centred(data, scale=False, weights=None, dtype=float):
     weights = np.ones(len(data), dtype) if weights is None else np.asarray(weights, dtype)
     data, weights = data[weights > 0], weights[weights > 0, None]
     if data.dtype.kind in "iu" and data.dtype.itemsize == 8:  # These are subtracted exactly.
-        data = (data - data[weights.argmax()]).view(np.int64)
+        data = data.astype(np.longdouble) - data[weights.argmax()]
     data = np.array(data, dtype, order="F")  # Sums pairwise.
     data -= data[weights.argmax()].copy()
     data -= (data * weights).sum(axis=0) / weights.sum()

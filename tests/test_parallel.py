@@ -1,5 +1,6 @@
 """Threads, forks and Ctrl-C."""
 
+import gc
 import multiprocessing
 import signal
 import subprocess
@@ -122,6 +123,20 @@ def test_a_forked_child_refuses_a_table_at_once_and_reads_an_array(tmp_path):
         assert pool.apply_async(el.read, [tmp_path / "x.npy"]).get(10).shape == (3, 3)
 
 
+@posix
+def test_and_so_where_only_polars_itself_had_run_before_the_fork():
+    program = """
+import multiprocessing, eigenlens, polars
+def read():
+    return eigenlens.read("examples/penguins.csv")
+polars.read_csv("examples/penguins.csv")
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    pool.apply_async(read).get(20)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert 'get_context("spawn")' in done.stderr.splitlines()[-1]
+
+
 def test_ctrl_c_at_any_call_leaves_blas_as_it_was():
     """A tracer interrupts each function call in turn, which is where Python takes a signal."""
 
@@ -132,6 +147,7 @@ def test_ctrl_c_at_any_call_leaves_blas_as_it_was():
                 raise KeyboardInterrupt
 
         earlier = sys.gettrace()
+        gc.disable()  # Another object's finalizer must not take the interrupt.
         with suppress(KeyboardInterrupt):
             try:
                 sys.settrace(tracer)
@@ -139,6 +155,7 @@ def test_ctrl_c_at_any_call_leaves_blas_as_it_was():
                     pass
             finally:
                 sys.settrace(earlier)
+                gc.enable()
         return left < 0
 
     with threadpool_limits(3, "blas"):

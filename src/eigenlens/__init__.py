@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from eigenlens import forking as _forking  # noqa: F401 (it must see forks before any reader loads)
+
 if TYPE_CHECKING:
     from eigenlens import plot
     from eigenlens.analysis.choice import choose_k

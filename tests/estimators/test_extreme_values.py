@@ -136,7 +136,10 @@ def test_int64_times_in_every_container(contain):
 
 
 @needs_long_doubles
-@pytest.mark.parametrize("form", ["pandas", "nullable", "polars", "csv", "parquet", "streamed"])
+@pytest.mark.parametrize(
+    "form",
+    ["pandas", "nullable", "polars", "csv", "parquet", "streamed", "lists", "objects", "int128"],
+)
 def test_int64_times_beside_floats(form, tmp_path):
     MIXED.to_csv(tmp_path / "times.csv", index=False)
     MIXED.to_parquet(tmp_path / "times.parquet")
@@ -147,6 +150,9 @@ def test_int64_times_beside_floats(form, tmp_path):
         "csv": lambda: el.read(tmp_path / "times.csv"),
         "parquet": lambda: el.read(tmp_path / "times.parquet"),
         "streamed": lambda: el.read(tmp_path / "times.parquet", memory="20kB"),
+        "lists": lambda: MIXED.astype(object).values.tolist(),
+        "objects": lambda: MIXED.astype(object),
+        "int128": lambda: pl.from_pandas(MIXED).cast({"a": pl.Int128}),
     }[form]()
     assert_as_without_the_epoch(el.PCA(3), given)
 
@@ -159,6 +165,8 @@ def test_int64_times_beside_floats(form, tmp_path):
         el.ProbabilisticPCA(2, solver="em"),
         el.KernelPCA(2),
         el.KernelPCA(2, kernel="rbf", gamma="median"),
+        el.KernelPCA(2, kernel="poly", scale=True),
+        el.KernelPCA(2, kernel="cosine", scale=True, n_landmarks=400),
         el.FastICA(1),
         el.HebbianPCA(2),
         el.PCAKMeans(2, n_init=1),
@@ -177,10 +185,17 @@ def test_so_do_gaps_and_the_questions(tmp_path, capsys):
     def answers(frame):
         model, gappy = el.PCA(2).fit(frame), frame.astype({"a": "Int64"})
         gappy.loc[::9, "a"] = None
+        watch, found = (
+            el.monitor(model, frame),
+            el.describe(model, frame, supplementary_variables="c"),
+        )
         return (
-            *el.monitor(model, frame).check(frame).spe,
+            *watch.check(frame).spe,
+            watch.check(frame).spe_limit,
+            *found.supplementary_variables.correlations.values.ravel(),
+            el.PCAKMeans(2, n_init=1).fit(frame).score(frame),
             *model.score_samples(frame),
-            *el.describe(model, frame).correlations.values.ravel(),
+            *found.correlations.values.ravel(),
             *el.stability(model, frame, n_draws=10).eigenvalues.values.ravel(),
             *el.ProbabilisticPCA(1).fit_transform(gappy).ravel(),
         )
@@ -191,6 +206,26 @@ def test_so_do_gaps_and_the_questions(tmp_path, capsys):
     assert f"{exact(SMALL, scale=True)[0][0]:.12f}"[:10] in capsys.readouterr().out
 
 
+@needs_long_doubles
+@pytest.mark.parametrize("source", ["times.csv", "times.parquet"])
+@pytest.mark.parametrize("kind", ["Int64", "UInt64"])
+def test_filling_gaps_keeps_every_digit_of_the_other_cells(tmp_path, source, kind):
+    gappy = MIXED.astype({"a": kind})
+    gappy["a"] += 2**63 if kind == "UInt64" else 0
+    gappy.loc[::9, "a"] = None
+    gappy.to_csv(tmp_path / "times.csv", index=False)
+    gappy.to_parquet(tmp_path / "times.parquet")
+    assert main(["impute", str(tmp_path / source), "-o", str(tmp_path / "out.parquet")]) == 0
+    observed = gappy.dropna()
+    for filled in (
+        pd.read_parquet(tmp_path / "out.parquet"),
+        el.ProbabilisticPCA(1).fit(gappy).impute(gappy),
+    ):
+        assert filled.notna().all(axis=None)
+        for name in "ac":
+            assert filled[name][observed.index].tolist() == observed[name].tolist()
+
+
 def test_where_floats_cannot_hold_them_a_fit_says_so(monkeypatch):
     monkeypatch.setattr(digits, "EXTENDED", np.dtype(float))
     with pytest.raises(el.InputError, match=rf'Column "a" .* Subtract {TIMES[:, 0].min()} '):
@@ -199,9 +234,13 @@ def test_where_floats_cannot_hold_them_a_fit_says_so(monkeypatch):
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8, bool])
 @pytest.mark.parametrize("rows", [50, 20_000])
-def test_duplicate_entries_of_small_integers_do_not_overflow(dtype, rows):
+def test_duplicate_entries_of_small_integers_do_not_overflow(dtype, rows, tmp_path):
     rng = np.random.default_rng(0)
     places = rng.integers(50, size=2000), rng.integers(4, size=2000)
     values = rng.integers(100, size=2000).astype(dtype)
     np.add.at(data := np.zeros((rows, 4)), places, values)
-    assert_contract(el.PCA().fit(sp.coo_array((values, places), data.shape)), data)
+    matrix = sp.coo_array((values, places), data.shape)
+    assert_contract(el.PCA().fit(matrix), data)
+    for name in "01":
+        sp.save_npz(tmp_path / name, matrix)
+    assert_contract(el.PCA().fit(el.read(tmp_path)), np.vstack([data, data]))

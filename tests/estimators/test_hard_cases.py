@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -353,3 +354,17 @@ def test_so_are_columns_that_have_numbers_for_names(labels, kind, tmp_path):
         gappy = table.mask(table > 5)
         assert_allclose(model.impute(gappy.iloc[:, ::-1]), model.impute(gappy).iloc[:, ::-1])
         assert_allclose(np.abs(el.describe(model, shuffled).scores), expected, atol=1e-9)
+
+
+def test_numbered_columns_in_other_frames():
+    table = pd.DataFrame(Y, columns=pd.Index([2001, 2002, 2003], object))
+    model, expected = el.PCA(2).fit(table), np.abs(centred(Y) @ exact(Y)[1][:2].T)
+    shuffled = table[[2003, 2001, 2002]]
+    for given in shuffled.assign(site="a"), dd.from_pandas(shuffled, 2), pd.DataFrame(Y):
+        assert_allclose(np.abs(np.asarray(model.transform(given))), expected, atol=1e-9)
+    with pytest.raises(el.InputError, match='lacks the columns "2001"'):
+        model.transform(table.set_axis([2002, 2003, 2004], axis=1))
+    gappy = table.mask(table > 5)
+    model = el.ProbabilisticPCA(1).fit(gappy)
+    floats = gappy.set_axis([2001.0, 2002.0, 2003.0], axis=1).iloc[:, ::-1]
+    assert_allclose(model.impute(floats).iloc[:, ::-1], model.impute(gappy))

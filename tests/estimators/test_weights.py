@@ -88,6 +88,24 @@ def test_nor_to_any_question():
     assert_allclose(answers(*with_weightless(DATA, 1e30)), answers(DATA), rtol=1e-9)
 
 
+@pytest.mark.parametrize("value", [1e30, np.nan])
+def test_nor_to_the_report(value):
+    def findings(frame, weights=None):
+        model = el.PCA(2).fit(frame[list("abcde")], sample_weight=weights)
+        return el.report(model, frame, sample_weight=weights).findings
+
+    frame = pd.DataFrame(DATA, columns=list("abcde")).rename(index="s{}".format)
+    frame["side"] = np.where(frame.a > 0, "right", "left")
+    extra = pd.DataFrame(value, ["wild"], list("abcde")).assign(side="neither")
+    weights = np.append(0, np.ones(len(frame)))
+    assert findings(pd.concat([extra, frame]), weights) == findings(frame)
+
+
+def test_nor_do_their_masked_cells():
+    data, weights = with_weightless(DATA, np.nan)
+    assert_contract(el.PCA(3).fit(np.ma.masked_invalid(data), sample_weight=weights), DATA)
+
+
 def test_a_fault_is_named_by_its_place_among_all_rows():
     data, weights = with_weightless(DATA, np.nan)
     data[700, 2] = np.nan

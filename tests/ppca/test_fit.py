@@ -354,3 +354,14 @@ def test_no_loading_of_a_health_survey_passes_one(shared):
     found = el.describe(el.ProbabilisticPCA(6, scale=True).fit(survey), survey)
     assert (np.sum(found.loadings.values**2, axis=1) < 1).all()
     assert (found.cos2.values.sum(axis=1) < 1).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_column_with_too_few_cells_to_fix_its_scale_does_not_run_away(seed):
+    rng = np.random.default_rng(seed)
+    data = rng.normal(size=(300, 3)) @ rng.normal(size=(3, 6)) + rng.normal(0, 0.3, (300, 6))
+    spread, data[3:, 5] = data[:, 5].std(), np.nan
+    with pytest.warns(el.AccuracyWarning, match="fewer components"):
+        model = el.ProbabilisticPCA(5, scale=True).fit(data)
+    assert model.n_iter_ < 500
+    assert model.scale_[5] < 100 * spread

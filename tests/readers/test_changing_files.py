@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import zarr
 
 import eigenlens as el
 from eigenlens.cli import main
@@ -50,6 +51,14 @@ def test_a_stream_never_mixes_two_files(tmp_path, name, how):
     changed(path, WRITERS[name], how)
     with pytest.raises(el.InputError, match=f"{path.name} was changed while it was being read"):
         model.transform(source)
+
+
+def test_nor_the_chunks_of_two_zarr_arrays(tmp_path):
+    array = zarr.create_array(tmp_path / "x.zarr", data=DATA, chunks=(500, 3))
+    source = el.read(tmp_path / "x.zarr", memory="100kB")
+    array[:500] = 1
+    with pytest.raises(el.InputError, match="zarr was changed while it was being read"):
+        el.PCA(2).fit(source)
 
 
 @pytest.mark.parametrize("how", ["replaced", "cut short"])

@@ -30,6 +30,8 @@ def values_of(source):
         ("f4", 1e20, {"_FillValue": 1e20}),
         (">f8", -9999, {"missing_value": [-9998, -9999]}),
         ("i2", -32768, {"_FillValue": -32768, "scale_factor": 0.01, "add_offset": 273.15}),
+        ("i2", -9999, {"_FillValue": -9999, "scale_factor": 100}),
+        ("f4", -9999, {"missing_value": "-9999.f"}),
     ],
 )
 def test_fill_values_are_gaps_and_packing_is_undone(
@@ -48,6 +50,28 @@ def test_fill_values_are_gaps_and_packing_is_undone(
     assert source.notes[0].startswith("Decoded as it declares")
 
 
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"scale_factor": np.float32(1), "add_offset": np.int8(0)},
+        {"missing_value": "none", "_FillValue": h5py.Empty("f8")},
+        {"_FillValue": -1},
+    ],
+)
+@pytest.mark.parametrize("stored", [CELLS / 7, CELLS + 17 * 10**17], ids=["floats", "times"])
+def test_attributes_that_change_no_cell_round_none(tmp_path, attributes, stored):
+    stored = stored[stored[:, 0] > 0]
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file.create_dataset("x", data=stored).attrs.update(attributes)
+    assert not (el.read(tmp_path / "x.h5").values - stored).any()
+
+
+def test_a_scale_factor_for_each_column_is_refused(tmp_path):
+    zarr.create_array(tmp_path / "x.zarr", data=CELLS, attributes={"scale_factor": [1, 2, 3] * 2})
+    with pytest.raises(el.InputError, match="scale_factor is 6 numbers"):
+        el.read(tmp_path / "x.zarr")
+
+
 @pytest.mark.parametrize("version", [2, 3])
 @pytest.mark.parametrize("encoding", [{}, {"dtype": "i2", "scale_factor": 0.5}])
 def test_zarr_as_xarray_writes_it(tmp_path, version, encoding):
@@ -61,8 +85,13 @@ def test_zarr_as_xarray_writes_it(tmp_path, version, encoding):
     assert_array_equal(el.read(tmp_path / "x.zarr").values, field)
 
 
-def test_the_fill_value_that_zarr_gives_every_array_is_data(tmp_path):
-    zarr.create_array(tmp_path / "x.zarr", data=np.eye(3), zarr_format=2)
+@pytest.mark.parametrize(
+    ("version", "attributes"), [(2, {}), (3, {"_ARRAY_DIMENSIONS": ["a", "b"]})]
+)
+def test_the_fill_value_that_zarr_gives_every_array_is_data(tmp_path, version, attributes):
+    zarr.create_array(
+        tmp_path / "x.zarr", data=np.eye(3), zarr_format=version, attributes=attributes
+    )
     assert_array_equal(el.read(tmp_path / "x.zarr").values, np.eye(3))
 
 
@@ -71,7 +100,7 @@ def test_a_tiffs_levels_do_not_wrap_around(tmp_path, dtype):
     limits = np.iinfo(dtype)
     pixels = np.array([[limits.min, 1], [limits.max, limits.max // 2 + 1]], dtype)
     tifffile.imwrite(tmp_path / "0.tif", pixels)
-    tifffile.imwrite(tmp_path / "1.tif", pixels.T, compression="zlib")
+    tifffile.imwrite(tmp_path / "1.tif", pixels.T, compression="zlib", byteorder=">")
     assert_array_equal(el.read(tmp_path).values, [pixels.ravel(), pixels.T.ravel()])
 
 
@@ -109,6 +138,15 @@ def test_one_symbol_in_utf_8(tmp_path, symbol):
         assert (source.columns[0], source.notes[0]) == (name, "Read as: comma-separated")
 
 
+def test_utf_8_in_a_header_longer_than_a_piece(tmp_path):
+    for padding in "", "x":
+        names = [f"{padding * (i == 0)}{'β' * 20}{i}" for i in range(3000)]
+        pd.DataFrame(normal(3, np.ones(3000)), columns=names).to_csv(
+            tmp_path / "x.csv", index=False
+        )
+        assert el.read(tmp_path / "x.csv", memory="20MB").columns == tuple(names)
+
+
 def test_the_made_up_cases(shared):
     assert "δ13C" in el.read(shared / "cases/utf8_names.csv").columns
     assert np.isnan(el.read(shared / "cases/fill_value.h5").values).sum() == 2
@@ -117,7 +155,7 @@ def test_the_made_up_cases(shared):
 @pytest.mark.parametrize(
     ("cells", "gaps"),
     [
-        ("Yes NA No n/a Yes NULL ? -", "NA n/a NULL ? -"),
+        ("Yes NA No N/a Yes NULL ? -", "NA N/a NULL ? -"),
         ("None Mild Severe None NA", "NA"),
         ("+ - + - NA", "NA"),
         ("Na K Na Ca", ""),
@@ -130,6 +168,17 @@ def test_gaps_among_labels(tmp_path, cells, gaps):
     (tmp_path / "x.csv").write_text(f"a,group,b\n{rows}")
     found = el.read(tmp_path / "x.csv", label="group").labels["group"].to_list()
     assert [label is None for label in found] == [cell in gaps.split() for cell in cells.split()]
+
+
+@pytest.mark.parametrize("memory", [None, "2MB"])
+def test_a_label_means_the_same_in_every_run_of_rows(tmp_path, memory):
+    groups = ["Mild", "None", "NA"] * 5000 + ["1", "None", "NA"] * 15000
+    pd.DataFrame(normal(len(groups))).add_prefix("v").assign(group=groups).to_csv(
+        tmp_path / "x.csv", index=False
+    )
+    source = el.read(tmp_path / "x.csv", label="group", memory=memory)
+    found = source.labels.lazy().collect()
+    assert found["group"].to_list() == [None if group == "NA" else group for group in groups]
 
 
 def test_those_who_did_not_answer_are_no_group(shared):

@@ -14,6 +14,7 @@ from eigenlens.analysis.subject import ratio
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import Array, column_squares
 from eigenlens.data.block import Block
+from eigenlens.data.digits import as_floats
 from eigenlens.data.matrices import dense, is_dense
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
@@ -48,7 +49,7 @@ def _weights(rows: Rows) -> Array:
 
 def _centred(values: Array, weights: Array) -> Array:
     """With 0 in the rows that have no weight, whose squares might overflow."""
-    values = values - values[weights.argmax()]
+    values = np.asarray(values - values[weights.argmax()], float)
     values[weights == 0] = 0
     return np.asarray(values - weights @ values / (weights.sum() or 1))
 
@@ -57,7 +58,7 @@ def variables(given: Any, data: Any, scores: Table, rows: Rows) -> Variables:
     columns, found = columns_of(given, data, len(scores)), []
     for name, column in columns.items():
         try:
-            numbers = column.astype(float)
+            numbers = as_floats(column)
         except (TypeError, ValueError) as error:
             raise InputError(
                 f'The supplementary variable "{name}" is not numeric ({error}). '

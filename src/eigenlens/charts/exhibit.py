@@ -100,7 +100,7 @@ class Exhibit:
         model = model_of(estimator)
         data = getattr(estimator, "model", estimator)._prepared(data)
         numbered = None if model.columns else numbered_columns(by_numbers(data, model.numbers))
-        rows = rows_for(model, data, weights, numbered)
+        rows = rows_for(model, data, weights, numbered).without_zero_weights()
         if type(data) is Source and model.item_shape is None:
             model = replace(model, item_shape=data.item_shape)
         if variables is None:
@@ -121,7 +121,7 @@ class Exhibit:
         Their scores have a mean of 0, or if not centred a mean square of 1, far more exactly than
         other rows like them would.
         """
-        model, count = self.own.model, self.rows.profile.n_rows
+        model, count = self.own.model, self.rows.profile.n_given
         # A network may have been shown the same rows many times.
         if count != model.n_samples and model.certificate.solver != "hebbian":
             return False
@@ -142,7 +142,7 @@ class Exhibit:
                 ]
             return total
 
-        weight, first, second = self.rows.without_zero_weights().sum(sums)
+        weight, first, second = self.rows.sum(sums)
         if not np.isfinite(first).all():
             scoring.refuse(self.rows)
         centred = self.own.mean is not None or not isinstance(model, Model)

@@ -112,7 +112,15 @@ class OutlierMap:
         )
         rest = flagged, worst, verdict
         if not check.spe_limit:
-            return cls(shown, t2, "Row index", along, None, check.t2_limit, *rest)
+            return cls(
+                exhibit.rows.profile.given_indices(shown),
+                t2,
+                "Row index",
+                along,
+                None,
+                check.t2_limit,
+                *rest,
+            )
         across = "SPE: squared distance from them"
         return cls(t2, check.spe[shown], along, across, check.t2_limit, check.spe_limit, *rest)
 

@@ -71,21 +71,22 @@ class Tags:
     @classmethod
     def of(cls, exhibit: Exhibit, *more: Any) -> Tags:
         """Of the rows that are shown. Each of `more` adds columns, by name or by value."""
-        indices = exhibit.sample.indices
-        columns, data, profile = _carried(exhibit, indices), exhibit.data, exhibit.rows.profile
+        indices, data, profile = exhibit.sample.indices, exhibit.data, exhibit.rows.profile
+        in_data = profile.given_indices(indices)
+        columns = _carried(exhibit, in_data)
         for given in (each for each in more if each is not None):
-            added = columns_of(given, data, profile.n_rows, "label")
-            columns = {name: column[indices] for name, column in added.items()} | {
+            added = columns_of(given, data, profile.n_given, "label")
+            columns = {name: column[in_data] for name, column in added.items()} | {
                 name: column for name, column in columns.items() if name not in added
             }
         columns = {n: c for n, c in columns.items() if all(isinstance(i, Hashable) for i in c)}
-        places = [profile.row(at) for at in indices.tolist()]
+        places = profile.rows(indices)
         if library_of(data) == "pandas":
             if data.index.dtype.kind not in "iu":
-                index = data.index[indices].to_flat_index()
+                index = data.index[in_data].to_flat_index()
                 names = _names(index.to_numpy(object, na_value=None), places)
                 return cls(profile, indices, names, True, columns)
-            places = [f"index {label}" for label in data.index[indices]]
+            places = [f"index {label}" for label in data.index[in_data]]
         for name, column in columns.items():
             if _could_name(name, column):
                 ids = _names(column.astype(str) if column.dtype.kind == "M" else column, places)
@@ -103,12 +104,13 @@ class Tags:
 
 def colour_column(exhibit: Exhibit, color: Any) -> tuple[str, Array, bool | None]:
     """A column of the shown rows, given by name or by value, and whether it is a variable."""
-    found = columns_of(color, exhibit.data, exhibit.rows.profile.n_rows, "color")
+    profile = exhibit.rows.profile
+    found = columns_of(color, exhibit.data, profile.n_given, "color")
     name, column = next(iter(found.items()))
     variable = isinstance(color, str) and name in exhibit.own.variables
     return (
         "" if name == "color" else name,
-        np.asarray(column)[exhibit.sample.indices],
+        np.asarray(column)[profile.given_indices(exhibit.sample.indices)],
         variable or None,
     )
 
@@ -138,4 +140,5 @@ def colourings_of(exhibit: Exhibit, tags: Tags) -> list[Colouring]:
         found += [
             replace(Colouring.of(name, column, True), is_label=False) for name, column in values
         ]
-    return [*found, Colouring("Row order", sample.indices.astype(float), is_label=False)]
+    order = exhibit.rows.profile.given_indices(sample.indices).astype(float)
+    return [*found, Colouring("Row order", order, is_label=False)]

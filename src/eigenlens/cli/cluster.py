@@ -175,7 +175,8 @@ def _findings(saved: Saved, labels: Array, fresh: bool) -> list[str]:
         lines.append(f"In no cluster, for having no value: {counted(empty, 'row')}.")
     unit = "" if model.scale is None else ", in standard deviations"
     lines += ["", f"Cluster{'Rows':>10}  Where its centre differs most from the mean{unit}"]
-    steps = (found.centres - model.mean) / (1 if model.scale is None else model.scale)
+    steps = model.subspace.centred(found.centres) + found.remainders
+    steps /= 1 if model.scale is None else model.scale
     for at, step in enumerate(steps[:_MOST_LISTED]):
         lines.append(f"{at:<7}{sizes[at]:>10,}  {terminal.heaviest(model, step)}")
     return [*lines, *["... (--json lists them all)"] * (len(sizes) > _MOST_LISTED)]

@@ -6,14 +6,15 @@ import json
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
 from eigenlens import memory
-from eigenlens.arrays import Array
+from eigenlens.arrays import Array, DType
 from eigenlens.cli.results import Result, write_table
 from eigenlens.cli.retyping import Run, retype
+from eigenlens.data import digits
 from eigenlens.data.source import Source, Table
 
 if TYPE_CHECKING:
@@ -50,6 +51,20 @@ def _gappy(source: Source, transposed: bool) -> Array:
     return found
 
 
+def _long_integers(source: Source, transposed: bool) -> dict[int, DType]:
+    """The file's columns of whole numbers that float64 would round, with a dtype for each."""
+    if source.resolutions is None:
+        return {}
+    witnesses = np.vstack(
+        [
+            [np.fmin.reduce(run), np.fmax.reduce(run), np.fmax.reduce(run % 1)]
+            for run in _values(source, transposed)
+        ]
+    )
+    found = enumerate(map(digits.whole_dtype, witnesses.T))
+    return {index: dtype for index, dtype in found if dtype is not None}
+
+
 def _runs(result: Result, transposed: bool) -> Iterator[Run]:
     """The file's rows with their gaps filled."""
     filled, given = result.runs(), _values(result.source, transposed)
@@ -63,7 +78,7 @@ def _runs(result: Result, transposed: bool) -> Iterator[Run]:
         while len(run):
             values = values if len(values) else next(given)
             size = min(len(run), len(values), 1 + _RUN_CELLS // run.shape[1])
-            yield Run(start, run[:size], np.isnan(values[:size]))
+            yield Run(start, run[:size], values[:size])
             run, values, start = run[size:], values[size:], start + size
 
 
@@ -86,15 +101,22 @@ def _write_cells(
     filled = {
         index: table.names[at] for index, at in enumerate(table.variables) if rewritten[index]
     }
-    types = {
+    types: dict[str, Any] = {
         name: pl.Float32 if schema[name] == pl.Float32 else pl.Float64 for name in filled.values()
     }
+    long = _long_integers(source, transposed)
+    types |= {filled[i]: pl.Series(np.empty(0, long[i])).dtype for i in long if i in filled}
     names = dict(zip(table.names, table.parquet[0], strict=True)) if table.parquet else {}
+
+    def column(run: Run, index: int) -> Array:
+        if index in long:
+            return digits.filled_whole(run.given[:, index], run.values[:, index], long[index])
+        return run.values[:, index]
 
     def frames() -> Iterator[pl.DataFrame]:
         for run in runs:
             columns = (
-                pl.Series(name, run.values[:, i]).cast(types[name]) for i, name in filled.items()
+                pl.Series(name, column(run, i)).cast(types[name]) for i, name in filled.items()
             )
             yield (
                 cells.slice(run.start, len(run.values))

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
@@ -23,11 +24,15 @@ from eigenlens.readers.unpacking import gunzipped
 
 @dataclass(frozen=True)
 class Run:
-    """Some of a table's rows of numbers, from the `start`-th on, and which cells were gaps."""
+    """Some of a table's rows of numbers, from the `start`-th on, as filled and as `given`."""
 
     start: int
     values: Array
-    gaps: Array
+    given: Array
+
+    @cached_property
+    def gaps(self) -> Array:
+        return np.asarray(np.isnan(self.given))
 
 
 class _Syntax:

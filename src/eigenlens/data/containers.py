@@ -12,7 +12,7 @@ import numpy as np
 
 from eigenlens import memory
 from eigenlens.arrays import DOUBLE, Array, result_dtype
-from eigenlens.data.digits import EXTENDED, is_long
+from eigenlens.data.digits import EXTENDED, as_floats, exceeds_double, is_long
 from eigenlens.data.faults import missing_values
 from eigenlens.data.matrices import compressed, is_dense
 from eigenlens.data.profile import Profile
@@ -39,9 +39,11 @@ def as_rows(
     Named columns are put in the order of `columns`, where that is given. With `lazy`, a Dask
     collection is not even counted, and its rows serve only for a lazy result.
     """
-    rows = _unweighted_rows(data, columns, lazy)
     if weights is None:
-        return rows
+        return _unweighted_rows(data, columns, lazy)
+    if isinstance(data, np.ma.MaskedArray):  # Its gaps may all lie in rows of weight 0.
+        data = with_nan(data)
+    rows = _unweighted_rows(data, columns, lazy)
     if frequencies := isinstance(weights, Frequencies):
         weights = weights.counts
     if hasattr(type(data), "columns"):
@@ -92,7 +94,7 @@ def _unweighted_rows(data: Any, columns: Sequence[str] | None, lazy: bool) -> Ro
         _check_mask(np.ma.getmaskarray(data), profile)
     if matrix.dtype.kind not in "fiub" or (matrix.dtype.itemsize > 8 and _is_double(matrix)):
         matrix = _numbers(matrix, profile)
-        profile = replace(profile, dtype=DOUBLE)
+        profile = replace(profile, dtype=matrix.dtype)
     return ResidentRows(matrix, profile)
 
 
@@ -181,9 +183,11 @@ def _device_rows(data: Any) -> Rows:
 
 def _array(data: Any) -> Array:
     try:
-        return np.asarray(data)
+        array = np.asarray(data)
     except ValueError as error:
         raise InputError(f"The rows of the data must all have the same length: {error}") from error
+    rounded = isinstance(data, list | tuple) and array.dtype == DOUBLE and exceeds_double(array)
+    return as_floats(data) if rounded else array
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
@@ -218,7 +222,7 @@ def _is_double(matrix: Any) -> bool:
 
 
 def _numbers(matrix: Any, profile: Profile) -> Any:
-    """Objects, numerals or long doubles as float64."""
+    """Objects, numerals or long doubles as floats."""
     if matrix.dtype.kind == "c":
         raise InputError(
             "Complex data not supported. Pass the real and imaginary parts as separate columns."
@@ -226,7 +230,7 @@ def _numbers(matrix: Any, profile: Profile) -> Any:
     if matrix.dtype.kind not in "fOUST":
         raise InputTypeError(f"Data of dtype {matrix.dtype} is not numeric. Convert it to numbers.")
     try:
-        return matrix.astype(DOUBLE)
+        return as_floats(matrix) if matrix.dtype == object else matrix.astype(DOUBLE)
     except (TypeError, ValueError) as error:
         for (row, column), cell in np.ndenumerate(matrix):
             try:

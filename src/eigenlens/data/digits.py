@@ -3,6 +3,8 @@
 They stay as they are until a shift near them has been subtracted, and only then become float64.
 """
 
+from typing import Any
+
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, Array, DType, epsilon
@@ -62,6 +64,31 @@ def exceeds_double(values: Array) -> bool:
     """Whether any of the values are beyond float64's run of whole numbers."""
     largest, least = (pick.reduce(values, None, initial=0) for pick in (np.fmax, np.fmin))
     return bool(largest >= _EXACT_UP_TO or least <= -_EXACT_UP_TO)
+
+
+def as_floats(values: Any) -> Array:
+    """Numbers of any type as float64, or as `EXTENDED` if that would round whole numbers."""
+    doubles = np.asarray(values, DOUBLE)
+    if not exceeds_double(doubles):
+        return doubles
+    extended = np.asarray(values, EXTENDED)
+    return doubles if np.array_equal(extended, doubles, equal_nan=True) else extended
+
+
+def whole_dtype(values: Array) -> DType | None:
+    """The 64-bit integers that hold these values beside their gaps, if float64 may not."""
+    if not (is_long(values.dtype) and exceeds_double(values)) or (values % 1 > 0).any():
+        return None
+    low, high = int(np.fmin.reduce(values)), int(np.fmax.reduce(values))
+    kinds = (np.iinfo(kind) for kind in (np.int64, np.uint64))
+    return next((kind.dtype for kind in kinds if kind.min <= low and high <= kind.max), None)
+
+
+def filled_whole(given: Array, fills: Array, dtype: DType) -> Array:
+    """The `given` integers with all their digits, and the `fills` in their gaps."""
+    limits = np.iinfo(dtype)
+    fills = fills.astype(EXTENDED).clip(limits.min, limits.max)
+    return np.where(np.isnan(given), np.rint(fills), given).astype(dtype)
 
 
 def check_joinable(name: str, integers: Array) -> None:

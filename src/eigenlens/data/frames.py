@@ -118,7 +118,9 @@ def filled_frame(native: Any, names: Sequence[str] | None, values: Array, everyw
     frame, filled = nw.from_native(native, eager_only=True), []
     for name, column in zip(names or frame.columns, values.T, strict=True):
         series = frame.get_column(name)
-        if everywhere or np.isnan(_numbers(series)).any():
+        if everywhere or np.isnan(given := _numbers(series)).any():
+            if not everywhere and (whole := digits.whole_dtype(given)) is not None:
+                column = digits.filled_whole(given, column, whole)
             new = nw.new_series(name, np.ascontiguousarray(column), backend=frame.implementation)
             filled.append(new.cast(nw.Float32) if series.dtype == nw.Float32 else new)
     result = frame.with_columns(*filled).to_native() if filled else frame.to_native()
@@ -170,7 +172,7 @@ def _numbers(series: Any) -> Array:
             "Drop it, or encode it as numbers."
         )
     wide_integers = dtype in (nw.Int128, nw.UInt128)
-    values: Array = (series.cast(nw.Float64) if wide_integers else series).to_numpy()
+    values: Array = np.array(series.to_list(), object) if wide_integers else series.to_numpy()
     if values.dtype.kind == "c":
         raise InputError(f'Complex data not supported: column "{series.name}". Split it in two.')
     if dtype in (nw.Int64, nw.UInt64) and values.dtype == DOUBLE and digits.exceeds_double(values):
@@ -178,12 +180,10 @@ def _numbers(series: Any) -> Array:
         return np.where(np.isnan(values), np.nan, whole)
     if values.dtype.kind in "fiub":
         return values
-    gaps = series.is_null().to_numpy()
-    numbers = np.full(len(values), np.nan, DOUBLE)
     try:
-        numbers[~gaps] = values[~gaps]
+        values = np.where(series.is_null().to_numpy(), np.nan, values.astype(object, copy=False))
+        return digits.as_floats(values)
     except (TypeError, ValueError) as error:
         raise InputTypeError(
             f'Column "{series.name}" is not numeric ({error}). Drop it, or encode it as numbers.'
         ) from error
-    return numbers

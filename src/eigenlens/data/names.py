@@ -47,23 +47,43 @@ def find(names: Sequence[str], wanted: Sequence[str]) -> list[int | None]:
     ]
 
 
+def _pandas_labels(data: Any) -> Any:
+    """The column index of a pandas or Dask frame, or None."""
+    frame = type(data).__module__.startswith(("pandas", "dask")) and hasattr(type(data), "columns")
+    return data.columns if frame else None
+
+
 def column_numbers(data: Any) -> Sequence[float] | None:
     """The labels of a pandas frame whose columns are numbered, as by year or by wavelength."""
-    if not type(data).__module__.startswith("pandas") or not hasattr(type(data), "columns"):
+    if (labels := _pandas_labels(data)) is None:
         return None
-    labels = data.columns
     if type(labels).__name__ == "RangeIndex":
         return range(labels.start, labels.stop, labels.step)
+    if labels.dtype == object and labels.nlevels == 1:
+        labels = labels.infer_objects()
     usable = labels.dtype.kind in "iuf" and labels.is_unique and not labels.hasnans
     return tuple(labels.tolist()) if usable else None
 
 
 def by_numbers(data: Any, numbers: Sequence[float] | None) -> Any:
-    """A frame with the columns of these `column_numbers`, in order, if it has them all."""
-    given = None if numbers is None else column_numbers(data)
-    if given is None or numbers is None or given == numbers or not set(numbers) <= set(given):
+    """A frame with the columns of these `column_numbers`, in order.
+
+    Labels that are only 0, 1, 2 and so on say nothing, so against other labels they go by position.
+    """
+    if numbers is None or (labels := _pandas_labels(data)) is None:
         return data
-    return data[list(numbers)]
+    given, wanted = labels.tolist(), list(numbers)
+    if given == wanted or not labels.is_unique:
+        return data
+    if not (missing := set(wanted) - set(given)):
+        return data[wanted]
+    by_position = any(each == list(range(len(each))) for each in (given, wanted))
+    if by_position or column_numbers(data) is None:
+        return data
+    raise InputError(
+        f"X lacks the columns {listed([str(number) for number in sorted(missing)])}, which were "
+        "fitted. To match by position, pass its to_numpy()."
+    )
 
 
 def positions(names: Sequence[str], wanted: Sequence[str], asker: str) -> list[int]:

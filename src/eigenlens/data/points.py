@@ -124,7 +124,7 @@ class Frame:
     shift: Array
     factors: Array
     remainder: Array | None
-    """What sparse coordinates still lack of their centring."""
+    """What sparse coordinates, or those of long integers, still lack of their centring."""
     live: Array
     """The columns in which some reference point is not 0. Only these are multiplied."""
     sparse: bool
@@ -132,8 +132,10 @@ class Frame:
     """What `products` gives: "dot", or "euclidean" for `-|x - y|² / 2`. Or else "cityblock"."""
 
     @classmethod
-    def of(cls, reference: Any, centre: Array | None, factors: Array, measure: str) -> Frame:
-        """Dot products are taken about `centre`; distances about any point amid the rows."""
+    def of(
+        cls, reference: Any, centre: Array | None, factors: Array, measure: str, lost: Array | None
+    ) -> Frame:
+        """Dot products are taken about `centre + lost`; distances about any point amid the rows."""
         count, width = reference.shape
         if measure != "dot":
             centre = _median(reference[:: max(1, count // _SAMPLE_ROWS)])
@@ -148,6 +150,8 @@ class Frame:
             if measure == "dot" and centre is not None:
                 remainder = (centre - shift) * factors
             used = (np.bincount(reference.indices, minlength=width) > 0) | (shift != 0)
+        if measure == "dot" and lost is not None:
+            remainder = lost * factors + (0 if remainder is None else remainder)
         live = np.flatnonzero(used & (factors > 0))
         sparse = count * len(live) > max(_SMALL_CELLS, _DENSE_FACTOR * reference.size)
         return cls(shift, factors, remainder, live, sparse, measure)

@@ -85,6 +85,10 @@ class Profile:
     def n_given(self) -> int:
         return self.n_rows if self.taken is None else len(self.taken)
 
+    def given_indices(self, indices: Array) -> Array:
+        """Where some of these rows stand among all that were given."""
+        return indices if self.taken is None else np.flatnonzero(self.taken)[indices]
+
     def of_subset(self, mask: Array, weighted: bool) -> Profile:
         count, taken = int(np.count_nonzero(mask)), mask
         if self.taken is not None:
@@ -116,9 +120,11 @@ class Profile:
 
     def row(self, index: int) -> str:
         """How a message refers to a row."""
-        if self.taken is not None:
-            index = int(np.flatnonzero(self.taken)[index])
-        return f"row index {index}" if self.places is None else self.places.name(index)
+        return self.rows(np.array([index]))[0]
+
+    def rows(self, indices: Array) -> list[str]:
+        given = self.given_indices(indices).tolist()
+        return [f"row index {at}" if self.places is None else self.places.name(at) for at in given]
 
     @property
     def exact_in_single(self) -> bool:

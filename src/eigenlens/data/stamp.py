@@ -15,6 +15,10 @@ from eigenlens.errors import InputError
 def _facts(path: Path) -> tuple[int, ...]:
     try:
         status = path.stat()
+        if path.is_dir():
+            files = [file.stat() for file in path.rglob("*") if file.is_file()]
+            newest = max((file.st_mtime_ns for file in files), default=0)
+            return sum(file.st_size for file in files), newest, len(files)
     except FileNotFoundError:
         return ()
     return status.st_size, status.st_mtime_ns, status.st_ino
@@ -22,7 +26,7 @@ def _facts(path: Path) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Stamp:
-    """A file's size, time and identity, taken before it is first read."""
+    """The size, time and identity of a file or a folder, taken before it is first read."""
 
     path: Path
     host: str

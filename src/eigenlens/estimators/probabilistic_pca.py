@@ -202,8 +202,8 @@ class ProbabilisticPCA(PCA):
 
             if is_frame(X):
                 names = rows.profile.names
-                if by_numbers(X, self._numbers) is not X:
-                    names = tuple(map(str, self._numbers or ()))
+                if (ordered := by_numbers(X, self._numbers)) is not X:
+                    names = tuple(map(str, ordered.columns))
                 results = [filled_frame(X, names, part, i > 0) for i, part in enumerate(results)]
         return tuple(results) if return_std else results[0]
 

@@ -64,6 +64,8 @@ class Clusters:
     total: float
     """The cost of a single cluster."""
     steps: int
+    remainders: Array
+    """The digits of the centres that float64 cannot hold."""
 
     def nearest(self, scores: Array) -> Array:
         return _nearest(scores, self.reduced)
@@ -71,7 +73,9 @@ class Clusters:
     def cost(self, rows: Rows, labels: Array, scale: Array | None) -> float:
         """Of any rows that have these labels."""
         squares = sum(
-            part.squares + part.weight * (part.origin - self.centres[at] + part.offset) ** 2
+            part.squares
+            + part.weight
+            * ((part.origin - self.centres[at]) + (part.offset - self.remainders[at])) ** 2
             for at, part in _moments(rows, labels).items()
         )
         return _scaled(squares, scale)
@@ -177,6 +181,7 @@ def cluster(
         np.array([_scaled(part.squares, scale) for part in parts]),
         _scaled(sum(parts[1:], parts[0]).squares, scale),
         steps,
+        np.array([part.origin - part.mean + part.offset for part in parts]),
     )
     return clusters, labels
 

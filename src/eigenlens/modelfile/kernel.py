@@ -30,8 +30,9 @@ def parts(model: KernelModel) -> tuple[dict[str, Any], dict[str, Array | None]]:
     kernel = {key: kind(getattr(model.kernel, key)) for key, kind in _KERNEL.items()}
     arrays = {name: getattr(model, name) for name in (*_SPECTRUM, "mean", "scale")}
     components = model.components
+    arrays["mean_remainder"] = components.mean_remainder
     if isinstance(components, Subspace):
-        arrays |= {"components": components.axes, "mean_remainder": components.mean_remainder}
+        arrays["components"] = components.axes
     else:
         arrays |= {name: getattr(components, name) for name in _EXPANSION}
         if components.rows is None or is_dense(components.rows):
@@ -89,7 +90,18 @@ def model(facts: Any, arrays: dict[str, Array], **shared: Any) -> KernelModel:
         mean = None if scale is None else arrays["mean"]
         if "rows/remainder" in arrays:
             rows = arrays["rows"].astype(digits.EXTENDED) + arrays["rows/remainder"]
-        components = Expansion(kernel, rows, mean, scale, *(arrays[name] for name in _EXPANSION))
+        coefficients, kernel_means, mean_weights, scores = (arrays[name] for name in _EXPANSION)
+        components = Expansion(
+            kernel,
+            rows,
+            mean,
+            scale,
+            coefficients,
+            kernel_means,
+            mean_weights,
+            scores,
+            arrays.get("mean_remainder"),
+        )
     ratio = arrays["explained_variance_ratio"]
     return KernelModel(kernel, values, ratio, arrays.get("eigenvectors"), components, **shared)
 

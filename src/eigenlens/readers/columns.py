@@ -13,7 +13,7 @@ from eigenlens.errors import InputError
 from eigenlens.parallel import even_spans, spread, threads_for
 from eigenlens.readers import margins
 from eigenlens.readers.cells import Cells
-from eigenlens.readers.numerals import MISSING, Numerals, label_gaps
+from eigenlens.readers.numerals import MISSING, LabelGaps, Numerals
 from eigenlens.readers.options import Request
 from eigenlens.readers.roles import Role, chosen_roles, is_id_name, numeric_role
 
@@ -154,7 +154,8 @@ class Columns:
             if self.dtypes[at] not in _LONG or not digits.exceeds_double(values[:, to]):
                 continue
             if column.dtype == pl.String:
-                column = column.str.strip_chars().cast(pl.Int64, strict=False)
+                kind = pl.UInt64 if np.fmax.reduce(values[:, to]) > 2.0**63 else pl.Int64
+                column = column.str.strip_chars().cast(kind, strict=False)
             if len(whole := column.drop_nulls().to_numpy()):
                 if self.fitting:
                     digits.check_joinable(self.names[at], whole)
@@ -184,13 +185,14 @@ class Columns:
         cell = quoted(self.numerals.cell(index, row))
         return f"Column {quoted(name)} holds {cell} in row {self.places[row]}"
 
-    def label(self, at: int) -> pl.Series:
+    def label(self, at: int, gaps: dict[int, LabelGaps]) -> pl.Series:
+        """`gaps` is carried from one run of rows to the next."""
         column = self.columns[at]
         if column.dtype == pl.String:
             column = column.str.strip_chars().replace("", None)
-            if not (self.cells.records or self.triplets) and (gaps := label_gaps(column)):
-                column = column.replace(gaps, None)
-        return column
+            if not (self.cells.records or self.triplets):
+                column = gaps.setdefault(at, LabelGaps(column)).blanked(column)
+        return column.alias(self.names[at])
 
     def whole(self, variables: list[int]) -> pl.DataFrame:
         """Every column as it is. Of a text's variables, only the place is kept."""

@@ -40,6 +40,8 @@ def opened(name: str, opener: Opener, exact: bool = True) -> Iterator[Image.Imag
                 )
                 if exact and deep_colour:
                     raise ValueError("it is 16-bit colour, of which 8 bits would be lost")
+                if re.search("'libtiff'.*;(16|32)B", str(image.tile)):
+                    raise ValueError("Pillow before 13.1 swaps its bytes")
                 yield image
     except InputError:
         raise

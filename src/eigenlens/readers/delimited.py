@@ -65,7 +65,7 @@ class Parser:
         mark = decimal or (marks[0] if len(marks) == 1 else None)
         # A float would round a whole number of so many digits.
         plain = re.compile(
-            rf" *(?!-?[0-9]{{16,19}}$)(-?[0-9]+[{mark or '.'}]?[0-9]*([eE][+-]?[0-9]+)?)?"
+            rf" *(?!-?[0-9]{{16,20}}$)(-?[0-9]+[{mark or '.'}]?[0-9]*([eE][+-]?[0-9]+)?)?"
         ).fullmatch
         columns = zip(*([row for row in first if len(row) == width] or [[""] * width]), strict=True)
         typed = [

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError, blaming
+from eigenlens.forking import require_polars
 from eigenlens.memory import within
-from eigenlens.readers.forking import require_polars
 from eigenlens.readers.listing import IMAGES, PARQUET, folder_files, folder_kind, is_bookkeeping
 from eigenlens.readers.options import Options, Request
 from eigenlens.readers.unpacking import raw_pieces

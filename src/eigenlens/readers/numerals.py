@@ -3,6 +3,8 @@
 import math
 import re
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -13,9 +15,13 @@ MISSING = frozenset(
     ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "\\n", "?")
 ) | {".", "..", "-", "--", "–", "—"}
 _SPELLINGS = sorted(
-    {case(gap) for gap in MISSING for case in (str.lower, str.upper, str.title)} | {"NaN"}
+    {
+        "".join(letters)
+        for gap in MISSING
+        for letters in product(*zip(gap, gap.upper(), strict=True))
+    }
 )
-_WORDS = ("Na", "Nan")  # Sodium, and a name.
+_WORDS = ("Na", "nA", "Nan")  # Sodium, a unit, and a name.
 
 _GROUPERS = " \u00a0\u202f\u2009'’"
 _EXPONENT = r"(?:[eE][+−-]?\d+|[dD][+-]\d+)?"  # Fortran writes 1.0D+03.
@@ -41,22 +47,32 @@ def is_word(cell: str) -> bool:
     return not is_numeral(cell) and cell.lower() not in MISSING
 
 
-def label_gaps(labels: pl.Series) -> list[str]:
-    """The spellings of a gap among stripped labels. Some of them may be words in their own right.
+@dataclass(frozen=True)
+class LabelGaps:
+    """Finds the gaps in a column of stripped labels, by one rule for every run of its rows."""
 
-    Labels that all differ are names, of which "NA" may be one.
-    """
-    found = labels.filter(labels.is_in(_SPELLINGS)).unique().to_list()
-    if not found or (levels := labels.drop_nulls().unique()).len() == labels.count():
-        return []
-    others = levels.filter(~levels.is_in(found))
-    numbers = len(others) > 0 and others.str.contains(_NUMERAL).all()
-    signs = not len(others) or others.str.contains(r"^\++$").any()
-    return [
-        gap
-        for gap in found
-        if numbers or not (gap in _WORDS or gap.lower() == "none" or (signs and gap[0] in "-–—"))
-    ]
+    first_run: pl.Series
+
+    @cached_property
+    def _spellings(self) -> list[str]:
+        """Some are words in their own right. Labels that all differ are names, as "NA" may be."""
+        levels = self.first_run.drop_nulls().unique()
+        if len(levels) == self.first_run.count():
+            return []
+        others = levels.filter(~levels.is_in(_SPELLINGS))
+        if len(others) and others.str.contains(_NUMERAL).all():
+            return _SPELLINGS
+        signs = ("-", "–", "—") if others.str.contains(r"^\++$").all() else ()
+        return [
+            gap
+            for gap in _SPELLINGS
+            if not (gap in _WORDS or gap.lower() == "none" or gap.startswith(signs))
+        ]
+
+    def blanked(self, labels: pl.Series) -> pl.Series:
+        if not labels.is_in(_SPELLINGS).any() or not self._spellings:
+            return labels
+        return labels.replace(self._spellings, None)
 
 
 def rough_value(cell: str) -> float:

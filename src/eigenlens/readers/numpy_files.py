@@ -220,7 +220,8 @@ def _shard(path: Path, key: str | None, dtype: DType) -> Any:
                 matrix = _member(path, archive, key)[0]
         dense = isinstance(matrix, np.ndarray)
         matrix = matrix.reshape(len(matrix), -1) if dense else matrix.tocsr()
-        return matrix.astype(dtype, copy=False)
+        # Adding up duplicate entries may have widened the dtype.
+        return matrix.astype(np.promote_types(matrix.dtype, dtype), copy=False)
 
 
 def _contents(

@@ -6,7 +6,7 @@ import json
 import math
 import posixpath
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,7 +23,7 @@ from eigenlens.data.source import Source
 from eigenlens.data.stamp import Stamp
 from eigenlens.data.stored import Stored, sparse_spans
 from eigenlens.errors import InputError, TooLargeError
-from eigenlens.readers.forking import require_polars
+from eigenlens.forking import require_polars
 from eigenlens.readers.options import Request
 from eigenlens.readers.packing import Packing
 from eigenlens.readers.shapes import ARRAY_OPTIONS, Sliced, array_source, checked_sparse
@@ -66,10 +66,19 @@ class _Store:
             message = f"It is not {self.kind} that can be read ({error}). Save it again."
             raise InputError(message) from error
 
-    def slab(self, key: str, packing: Packing | None, span: slice) -> Any:
-        with self.root() as root:
-            values = _values(root[key] if key else root, span)
-            return values if packing is None else packing.decoded(values)
+    def guarding(self, load: Callable[..., Any], last: bool) -> Callable[..., Any]:
+        """A folder's files may be many, so they are looked over only after the last piece."""
+        return self.stamp.guarding(load) if last or self.kind == "HDF5" else load
+
+    def slab(self, key: str, packing: Packing | None, count: int, span: slice) -> Any:
+        """Some of an array's `count` rows."""
+
+        def load() -> Any:
+            with self.root() as root:
+                values = _values(root[key] if key else root, span)
+                return values if packing is None else packing.decoded(values)
+
+        return self.guarding(load, span.stop >= count)()
 
     def sparse_rows(self, key: str, pointers: Array, width: int) -> Any:
         from scipy.sparse import csr_array
@@ -164,7 +173,7 @@ def _matrix(store: _Store, key: str, node: Any, packing: Packing | None, request
         if request.holds(size) or len(node.shape) < 2:
             return _values(node) if packing is None else packing.decoded(_values(node))
         _refuse_absurd(size)
-        load = store.stamp.guarding(partial(store.slab, key, packing))
+        load = partial(store.slab, key, packing, node.shape[0])
         return Sliced(tuple(node.shape), dtype, load, decoded=True)
     by_columns = node.attrs["encoding-type"] == "csc_matrix"
     rows, width = map(int, node.attrs["shape"][:: -1 if by_columns else 1])
@@ -177,8 +186,13 @@ def _matrix(store: _Store, key: str, node: Any, packing: Packing | None, request
     else:
         _refuse_absurd(entries * dtype.itemsize)
         spans = sparse_spans(pointers)
-        load = store.stamp.guarding(store.sparse_rows)
-        loaders = [partial(load, key, pointers[s.start : s.stop + 1], width) for s in spans]
+        loaders = [
+            store.guarding(
+                partial(store.sparse_rows, key, pointers[s.start : s.stop + 1], width),
+                s.stop == rows,
+            )
+            for s in spans
+        ]
         matrix = Stored(spans, loaders, width, dtype, entries, True, portable=True, decoded=True)
     return matrix.T if by_columns else matrix
 

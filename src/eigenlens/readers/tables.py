@@ -19,6 +19,7 @@ from eigenlens.parallel import one_ahead
 from eigenlens.readers import margins
 from eigenlens.readers.cells import Cells, Part
 from eigenlens.readers.columns import Columns, whole_if_unchanged
+from eigenlens.readers.numerals import LabelGaps
 from eigenlens.readers.options import Request
 from eigenlens.readers.roles import Role
 from eigenlens.readers.totals import Totals
@@ -42,7 +43,7 @@ def parts_of(runs: Iterable[Cells], request: Request) -> Iterator[Part]:
     options = request.options
     roles, mark, totals = None, options.decimal, Totals()
     skipped, report = dict[str, str](), list[str]()
-    gappy = request.for_gaps
+    gappy, label_gaps = request.for_gaps, dict[int, LabelGaps]()
     for cells, rows, last in _filled(runs):
         ends = last and options.last_row is None
         rows = _without_footnotes(cells, rows, ends, skipped)
@@ -60,7 +61,7 @@ def parts_of(runs: Iterable[Cells], request: Request) -> Iterator[Part]:
         variables = _variables(columns, roles)
         values, mark = columns.numbers(variables, mark or cells.mark)
         carried = [at for at, role in enumerate(roles) if role.carried]
-        labels = pl.DataFrame([columns.label(at).alias(columns.names[at]) for at in carried])
+        labels = pl.DataFrame([columns.label(at, label_gaps) for at in carried])
         places = columns.places
         if not options.triplets and totals.ends_in_total(values, labels, places, ends):
             skipped["totals"] = f"Skipped: the totals in row {places[-1]}"

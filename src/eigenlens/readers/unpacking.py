@@ -43,7 +43,7 @@ def decoded(pieces: Iterator[bytes], encoding: str | None) -> tuple[Iterator[byt
     elif encoding is None:
         from ftfy import guess_bytes
 
-        end = first.rfind(b"\n") if len(first) >= _LEAST_STEP else -1
+        end = max(map(first.rfind, b"\n\r,;\t ")) if len(first) >= _LEAST_STEP else -1
         sample = first[: end + end % 2] if end > 0 else first  # Cuts no character in two.
         try:
             guess = guess_bytes(sample)[1]

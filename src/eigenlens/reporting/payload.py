@@ -217,7 +217,7 @@ def payload(
         "rows": {
             "ids": list(map(short, tags.ids)),
             "named": tags.named,
-            "indices": sample.indices,
+            "indices": exhibit.rows.profile.given_indices(sample.indices),
             "scores": sample.scores.T[:paired],
             "spreads": exhibit.components.score_spreads[:paired],
             "unequal": planes.UNEQUAL,

@@ -34,11 +34,12 @@ class Expansion:
     """That mean, as a combination of `rows`."""
     scores: Array
     """Those of `rows`."""
+    mean_remainder: Array | None = None
 
     @cached_property
     def space(self) -> Space:
         with np.errstate(all="ignore"):
-            return Space.of(self.kernel, self.rows, self.mean, self.scale)
+            return Space.of(self.kernel, self.rows, self.mean, self.scale, self.mean_remainder)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "space"}

@@ -70,7 +70,7 @@ def fit_kernel(rows: Rows, settings: KernelSettings) -> tuple[KernelModel, Score
 def _settled(rows: Rows, settings: KernelSettings) -> Callable[[Any], Space]:
     """Check the rows, and settle scaling and gamma. Gives the space of any reference rows."""
     data = Standardized.of(rows, moments_of(rows), Scaling(True, settings.scale, settings.scale))
-    mean = data.moments.mean if settings.scale else None
+    mean, lost = (data.moments.mean, data.mean_remainder) if settings.scale else (None, None)
     gamma, given = settings.gamma, settings.kernel
     name, function = (given, None) if isinstance(given, str) else ("callable", given)
     if isinstance(gamma, str):
@@ -78,7 +78,7 @@ def _settled(rows: Rows, settings: KernelSettings) -> Callable[[Any], Space]:
         gamma = median_gamma(name, sample, data.scale)
     gamma = 1 / rows.profile.n_columns if gamma is None else gamma
     kernel = Kernel(name, gamma, settings.degree, settings.coef0, function=function)
-    return lambda reference: Space.of(kernel, reference, mean, data.scale).lowered()
+    return lambda reference: Space.of(kernel, reference, mean, data.scale, lost).lowered()
 
 
 def _exact(rows: Rows, settings: KernelSettings, cautions: list[str]) -> tuple[KernelModel, Scores]:
@@ -98,7 +98,9 @@ def _exact(rows: Rows, settings: KernelSettings, cautions: list[str]) -> tuple[K
         partial(not_finite, kernel),
     )
     cautions += checks.cautions(space, matrix, size)
-    return _solved(rows, problem, settings, kernel, matrix, space.mean, space.scale)
+    return _solved(
+        rows, problem, settings, kernel, matrix, space.mean, space.scale, space.mean_remainder
+    )
 
 
 def _evaluated(space: Space, single: bool, row: int, dtype: DType) -> Callable[[int], Array]:
@@ -147,6 +149,7 @@ def _solved(
     matrix: Any = None,
     mean: Array | None = None,
     scale: Array | None = None,
+    mean_remainder: Array | None = None,
 ) -> tuple[KernelModel, Scores]:
     found, size = exact.spectrum(problem, settings), problem.size
     expansion = Expansion(
@@ -158,6 +161,7 @@ def _solved(
         found.tiles.sums / size,
         np.full(size, 1 / size),
         found.vectors * np.sqrt(found.values),
+        mean_remainder,
     )
     model = KernelModel(
         kernel,
@@ -191,7 +195,7 @@ def _by_landmarks(rows: Rows, settings: KernelSettings, cautions: list[str]) -> 
     cautions += checks.cautions(space, pool, rows.profile.n_rows)
     indices, factor = landmarks.choose(space, pool, wanted, rng)
     chosen = pool[indices]
-    space = Space.of(kernel, chosen, space.mean, space.scale)
+    space = Space.of(kernel, chosen, space.mean, space.scale, space.mean_remainder)
     del pool
     found = approximate(
         rows if kernel.function is None else rows.in_parts(1), space, chosen, factor, settings
@@ -206,6 +210,7 @@ def _by_landmarks(rows: Rows, settings: KernelSettings, cautions: list[str]) -> 
         found.kernel_means,
         found.mean_weights,
         found.scores * signs,
+        space.mean_remainder,
     )
     return KernelModel(
         kernel,

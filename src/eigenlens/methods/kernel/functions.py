@@ -12,6 +12,7 @@ import numpy as np
 
 from eigenlens.arrays import DOUBLE, EPS, Array
 from eigenlens.data.derived import runs_of
+from eigenlens.data.digits import difference
 from eigenlens.data.matrices import dense, is_dense
 from eigenlens.data.points import Frame, Points
 from eigenlens.errors import InputError, InputTypeError
@@ -112,19 +113,29 @@ class Space:
     tiles: tuple[Points, ...]
     mean: Array | None
     scale: Array | None
+    mean_remainder: Array | None
     container: Any
     """The reference rows' class. `*` means another thing for each of SciPy's two kinds."""
 
     @classmethod
-    def of(cls, kernel: Kernel, reference: Any, mean: Array | None, scale: Array | None) -> Space:
+    def of(
+        cls,
+        kernel: Kernel,
+        reference: Any,
+        mean: Array | None,
+        scale: Array | None,
+        mean_remainder: Array | None = None,
+    ) -> Space:
         """With a `scale`, rows are standardised by it and by `mean` first."""
         unit = {"rbf": (2 * kernel.gamma) ** 0.5, "laplacian": kernel.gamma, "cosine": 1.0}
         factors = np.full(reference.shape[1], unit.get(kernel.name, kernel.gamma**0.5))
         if scale is not None:
             factors /= scale
         measure = _MEASURES.get(kernel.name, "dot")
-        frame = Frame.of(reference, None if scale is None else mean, factors, measure)
-        space = cls(kernel, frame, (), mean, scale, type(reference))
+        frame = Frame.of(
+            reference, None if scale is None else mean, factors, measure, mean_remainder
+        )
+        space = cls(kernel, frame, (), mean, scale, mean_remainder, type(reference))
         runs = [run for _, run in runs_of(reference, TILE)]
         shares = even_spans(len(runs), threads_for(min(len(runs), reference.size // 2**19)))
         parts = spread(lambda share: [space.points(run) for run in runs[share]], shares)
@@ -145,8 +156,11 @@ class Space:
         if self.kernel.function is None:
             return self.frame.points(matrix)
         rows = matrix.astype(DOUBLE)
-        if self.scale is not None:
-            rows = (dense(rows) - self.mean) / self.scale
+        if self.scale is not None and self.mean is not None:
+            rows = difference(dense(matrix), self.mean)
+            rows = (
+                rows if self.mean_remainder is None else rows - self.mean_remainder
+            ) / self.scale
         else:
             rows = dense(rows) if issubclass(self.container, np.ndarray) else self.container(rows)
         sizes = np.asarray(abs(rows).sum(axis=1)).ravel()
@@ -258,9 +272,9 @@ def median_gamma(name: str, sample: Any, scale: Array | None) -> float:
     """One over the median distance between rows that differ: squared, but for "laplacian"."""
     cityblock = name == "laplacian"
     factors = np.ones(sample.shape[1]) if scale is None else 1 / scale
-    points = Frame.of(sample, None, factors, "cityblock" if cityblock else "euclidean").points(
-        sample
-    )
+    points = Frame.of(
+        sample, None, factors, "cityblock" if cityblock else "euclidean", None
+    ).points(sample)
     distances = points.cityblock(points) if cityblock else -2 * points.leading().products(points)
     distinct = distances[np.triu(distances > 1e-12 * points.sizes, 1)]
     return 1 / float(np.median(distinct)) if len(distinct) else 1 / sample.shape[1]

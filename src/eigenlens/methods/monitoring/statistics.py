@@ -57,6 +57,8 @@ class Statistics(RowMap):
             placement.subspace,
             placement.residuals.centre * placement.residuals.factors,
         )
+        # Long integers are centred before they are rounded, so their mean adds next to nothing.
+        centre = centre * np.minimum(profile.resolution / EPS, 1)
         variances = subspace.variances @ subspace.axes**2
         unit = np.maximum(profile.resolution, epsilon(model.components.dtype))
         grain = 4 * unit * np.sqrt(centre**2 + 100 * variances)

@@ -27,6 +27,8 @@ MEMORY = 12
 _SLACK = 30
 # A leap goes no further than this beyond the plain step, in the logarithm of the noise or a scale.
 _NOISE_LEAP = 2.0
+# Below this, rounding would carry off the scale of a column with too few cells to hold it.
+_VANISHING_NOISE = 1e-10
 
 
 @dataclass(frozen=True)
@@ -136,21 +138,22 @@ def climb(rows: Rows, census: Census, start: Array, tolerance: float, most_steps
         converged = residuals.max() <= tolerance and errors.max() <= _SLACK * tolerance
         if converged or len(likelihoods) > most_steps:
             break
-        there = None
+        there, vanishing = None, frame.noise < _VANISHING_NOISE
         if curvature.pairs or curvature.stretch > 1:
             logs = np.append(leap[:first] - here.step[:first], leap[-1] - here.step[-1])
             point = here.point + leap * min(1, _NOISE_LEAP / (np.abs(logs).max() or 1))
             point[-1] = max(point[-1], floor)
             there = survey(rows, census, point)
-        if there is None or not there.gain_over(here) > 0:
+        fell = there is not None and vanishing and there.likelihood < here.likelihood
+        if there is None or fell or not there.gain_over(here) > 0:
             if there is not None:
                 curvature.forget()
             there = survey(rows, census, here.point + here.step)
-            # Only rounding can stop a plain step, once the scales have settled.
+            # Only rounding can stop a plain step, once the scales have settled or no longer count.
             settled = np.abs(here.step[:first]).max(initial=0) <= tolerance / 10
-            if settled and not there.gain_over(here) > 0:
+            if (settled or vanishing) and not there.gain_over(here) > 0:
                 rounding = 64 * EPS * census.counts.sum() * (1 + frame.noise**-0.5)
-                converged = bool(abs(here.gradient @ here.step) <= rounding)
+                converged = settled and abs(here.gradient @ here.step) <= rounding
                 break
         curvature.learn(here, there)
         here = there

@@ -3,20 +3,20 @@
 import os
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 from eigenlens.errors import EigenlensError
 
-_THREADS = Path("/proc/self/task")
+_THREADS = "/proc/self/task"
 
 
 def _polars_has_threads() -> bool:
     """Where the system does not list them, it is taken to have them once it is loaded."""
-    if "polars" not in sys.modules or not _THREADS.is_dir():
+    if "polars" not in sys.modules or not os.path.isdir(_THREADS):
         return "polars" in sys.modules
-    for thread in _THREADS.iterdir():
-        with suppress(OSError):  # It has just ended.
-            name = (thread / "comm").read_bytes().strip()
+    for thread in os.listdir(_THREADS):
+        # The thread may have just ended.
+        with suppress(OSError), open(f"{_THREADS}/{thread}/comm", "rb") as file:
+            name = file.read().strip()
             if name.startswith(b"async-executor") or name.removeprefix(b"polars-").isdigit():
                 return True
     return False
