@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from benchmarks.datasets import SHARED
-from eigenlens.methods import plan
+from eigenlens.methods.pca import plan
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=12)
 settings.load_profile("seeded")

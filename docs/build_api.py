@@ -10,7 +10,7 @@ PAGE = Path(__file__).with_name("api.md")
 
 # Classes that public functions return, but that `eigenlens.__all__` does not name.
 RESULTS = {
-    "Check": "analysis.monitor",
+    "Check": "analysis.monitoring",
     "Choice": "analysis.choice",
     "Description": "analysis.description",
     "Matches": "analysis.matches",
@@ -21,11 +21,14 @@ RESULTS = {
 # Methods that only the library's other modules call.
 INTERNAL = {
     "Check.of",
-    "Monitor.of",
+    "Check.causes_of",
+    "Check.verdict",
+    "Check.worst",
     "Report.write",
     "Source.arranged",
     "Source.check_unchanged",
     "Source.noting",
+    "Source.row_name",
 }
 # Sections that list names with their types.
 LISTS = {"Parameters", "Attributes", "Returns", "Yields", "Raises", "Warns"}

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from eigenlens import plot
     from eigenlens.analysis.choice import choose_k
     from eigenlens.analysis.description import describe
-    from eigenlens.analysis.monitor import Monitor, monitor
+    from eigenlens.analysis.monitoring import Monitor, monitor
     from eigenlens.analysis.projection import project
     from eigenlens.analysis.rotation import rotate
     from eigenlens.analysis.stability import stability
@@ -88,8 +88,8 @@ _HOMES = {
     "describe": "analysis.description",
     "rotate": "analysis.rotation",
     "stability": "analysis.stability",
-    "monitor": "analysis.monitor",
-    "Monitor": "analysis.monitor",
+    "monitor": "analysis.monitoring",
+    "Monitor": "analysis.monitoring",
     "project": "analysis.projection",
     "Table": "analysis.table",
     "Certificate": "linalg.certificate",

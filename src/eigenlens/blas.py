@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
-Limits = list[tuple[Any, int]]
+ThreadLimits = list[tuple[Any, int]]
 
 
 class _Libraries(NamedTuple):
@@ -40,7 +40,7 @@ def _libraries() -> _Libraries:
     return _search("scipy.linalg" in sys.modules)
 
 
-def _limits(libraries: list[Any]) -> Limits:
+def _limits(libraries: list[Any]) -> ThreadLimits:
     return [(library, library.num_threads) for library in libraries]
 
 
@@ -50,7 +50,7 @@ def _disown(library: Any) -> None:
         library.clear_controlling_thread()
 
 
-def _apply(limits: Limits, serial: bool) -> None:
+def _apply(limits: ThreadLimits, serial: bool) -> None:
     for library, threads in limits:
         library.set_num_threads(1 if serial else threads)
         _disown(library)
@@ -58,7 +58,7 @@ def _apply(limits: Limits, serial: bool) -> None:
 
 @dataclass(eq=False)
 class _Caller:
-    limits: Limits
+    limits: ThreadLimits
     """The per-thread limits that the user chose."""
     serial: bool = False
     ended: bool = False
@@ -67,7 +67,7 @@ class _Caller:
 _caller: ContextVar[_Caller | None] = ContextVar("caller", default=None)
 _lock = threading.RLock()
 _holds = set[_Caller]()
-_saved: Limits = []
+_saved: ThreadLimits = []
 """The process-wide limits that the user chose, for as long as any may differ from that."""
 
 

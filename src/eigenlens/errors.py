@@ -16,6 +16,12 @@ class InputTypeError(InputError, TypeError):
     """The data or a parameter is of a type that cannot be used."""
 
 
+class ParameterError(InputTypeError):
+    """An option has a value that it cannot take. A command words it in terms of its own flag."""
+
+    name = expected = ""
+
+
 class GapError(InputError):
     """The data has missing values, which this method cannot take."""
 

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 
 import eigenlens as el
 from benchmarks.planted import SHAPES, planted_case, planted_cases
+from eigenlens.analysis.cross_validation import cell_errors
 from eigenlens.methods.counting import spectrum
-from eigenlens.methods.counting.validation import cell_errors
 from tests.oracle import assert_contract, exact, normal, planted
 from tests.ppca.oracle import with_gaps
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import eigenlens as el
 from benchmarks.analysis import coverage
-from eigenlens.methods import bootstrap
+from eigenlens.analysis import bootstrap
 from tests.oracle import normal
 from tests.ppca.oracle import with_gaps
 

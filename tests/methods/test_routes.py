@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from benchmarks.datasets import decaying, ratings
 from eigenlens import PCA, AccuracyWarning, TooLargeError, TruncatedSVD, memory
-from eigenlens.methods import plan
+from eigenlens.methods.pca import plan
 from tests.oracle import assert_contract, centred, exact, normal, planted
 
 

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.analysis.subject import given_rows, library_of
+from eigenlens.analysis.cross_validation import cross_validated
+from eigenlens.analysis.inputs import given_rows, library_of
+from eigenlens.analysis.refit import Refit
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.blas import serial_blas
 from eigenlens.data.containers import budget_of
@@ -16,16 +18,16 @@ from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
 from eigenlens.methods.counting import rules
-from eigenlens.methods.counting.floor import Advice, elbow, recommend
-from eigenlens.methods.counting.spectrum import examined, is_small
-from eigenlens.methods.counting.validation import cross_validated
-from eigenlens.methods.pca import fit_pca
+from eigenlens.methods.counting.floor import elbow, recommend
+from eigenlens.methods.pca.fit import spectrum_of
+from eigenlens.methods.pca.settings import Settings
+from eigenlens.methods.ppca import MOST_STEPS
 from eigenlens.methods.ppca.advice import advise_around_gaps
 from eigenlens.methods.ppca.census import Census
-from eigenlens.methods.ppca.fit import MOST_STEPS
 from eigenlens.methods.ppca.fitter import Fitter
-from eigenlens.methods.refit import Refit
-from eigenlens.methods.settings import Keep, Settings, seed_of
+from eigenlens.model.linear import Advice, LinearModel
+from eigenlens.model.options import Keep, examined, is_small
+from eigenlens.model.parameters import seed_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,7 +61,7 @@ def _of_complete(rows: Rows, settings: Settings) -> tuple[Advice, dict[str, int 
     profile, rng = rows.profile, np.random.default_rng(settings.seed)
     some = examined(profile)
     count = min(profile.n_rows, profile.n_columns) if is_small(profile) else some
-    spectrum = fit_pca(rows, Keep(count), settings).spectrum
+    spectrum = spectrum_of(rows, count, settings)
     # A fold's model lacks some rows, and a cell cannot be told from the rest with every component.
     most = min(some, len(spectrum.shares), spectrum.size - 1, int(0.75 * spectrum.freedom))
     validated = cross_validated(Refit(rows, settings.scaling), most, rng) if most > 0 else 0
@@ -74,6 +76,13 @@ def _of_complete(rows: Rows, settings: Settings) -> tuple[Advice, dict[str, int 
             "cross-validation": None if validated == some else validated,
         }
     return recommend(spectrum.leading(some)), found, count
+
+
+def recommended(model: LinearModel, rows: Rows) -> Advice | None:
+    """The count that "auto" gives for the model's training rows, where it applies."""
+    if not model.preprocessing.centres or model.certificate.approximate:
+        return None
+    return Refit.of(model, rows).fit(rows, "auto", tol=0).advice
 
 
 def choose_k(
@@ -115,14 +124,16 @@ def choose_k(
         raise InputError("choose_k takes the data alone, with no model, and scale=True or False.")
     if unstored not in ("zero", "missing"):
         raise InputError(f"unstored must be 'zero' or 'missing', not {unstored!r}.")
-    settings = Settings(Scaling(scale=bool(scale), ddof=0), seed=seed_of(random_state))
+    settings = Settings(
+        Scaling(True, bool(scale), 0, unstored == "missing"), seed=seed_of(random_state)
+    )
     with budget_of(X), serial_blas(), np.errstate(all="ignore"):
         rows = given_rows(X, sample_weight).without_zero_weights()
         if rows.profile.n_rows < 2:
             raise InputError("The data has 1 sample, and a variance takes at least two.")
         complete, advice = rows if not has_gaps(rows, unstored == "missing") else None, None
         if complete is None:
-            census = Census.of(rows, settings.scaling, unstored == "missing")
+            census = Census.of(rows, settings.scaling)
             complete = census.only_whole_rows(rows)
         if complete is None:
             fitter = Fitter(rows, census, settings, MOST_STEPS)

@@ -12,38 +12,41 @@ from typing import Any
 import numpy as np
 
 from eigenlens.analysis import supplementary
-from eigenlens.analysis.subject import Labels, Subject, ratio, variance_table
+from eigenlens.analysis.inputs import RowLabels, linear_model_of, ratio, rows_for, variance_table
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import DOUBLE, Array, column_squares
 from eigenlens.data.block import Block
 from eigenlens.data.containers import budget_of
 from eigenlens.data.faults import raise_for_nonfinite, without_gaps
 from eigenlens.data.moments import moments_of
+from eigenlens.data.observed import has_gaps
 from eigenlens.data.operators import Covariance
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Scaling, Standardized
+from eigenlens.errors import InputError
 from eigenlens.linalg.batched import unpacked
-from eigenlens.methods.model import Model
-from eigenlens.methods.ppca.inference import Inference
+from eigenlens.model.inference import Inference
+from eigenlens.model.linear import LinearModel
+from eigenlens.model.placement import Placement
 
 
 @dataclass(frozen=True, repr=False)
 class RowTables(Answer):
     """Some rows' `scores`, `distances` from the centre, and `cos2`. One pass computes them."""
 
-    _subject: Subject
+    _model: LinearModel
     _rows: Rows
-    _labels: Labels
+    _labels: RowLabels
 
     @cached_property
     def _placed(self) -> tuple[Array, Array]:
-        placed = np.asarray(self._subject.placement(self._rows).of_rows(self._rows))
-        scores, null = placed[:, :-2], self._subject.model.shape[0] + 2 - placed.shape[1]
+        placed = np.asarray(Placement.of(self._model, self._rows.profile).of_rows(self._rows))
+        scores, null = placed[:, :-2], self._model.shape[0] + 2 - placed.shape[1]
         squares = column_squares(scores.T) + placed[:, -2]
         return np.pad(scores, [(0, 0), (0, null)]) if null else scores, squares
 
     def _table(self, values: Array, title: str) -> Table:
-        return self._labels.by_row(values, self._subject.model.score_names(), title)
+        return self._labels.by_row(values, self._model.score_names(), title)
 
     @property
     def scores(self) -> Table:
@@ -178,15 +181,13 @@ def _around_gaps(inference: Inference, axes: Array, rows: Rows) -> Array:
     return np.clip(ratio(covariances, spreads), -1, 1)
 
 
-def correlations_of(subject: Subject, rows: Rows, shown: Model | None = None) -> Array:
+def correlations_of(model: LinearModel, rows: Rows, shown: LinearModel | None = None) -> Array:
     """Of each variable with each component's scores: the model's, or those of a wider one."""
-    subspace, rows = (shown or subject.model).gaussian, rows.without_zero_weights()
-    matrix = subspace.axes.T.astype(DOUBLE) * (subspace.variances > 0)
-    if subject.has_gaps(rows):
-        return _around_gaps(subject.placement(rows).inference, matrix, rows)
-    return correlations_with(
-        rows, matrix / (1 if subspace.scale is None else subspace.scale[:, None])
-    )
+    shown, rows = shown or model, rows.without_zero_weights()
+    matrix = shown.axes.T.astype(DOUBLE) * (shown.variances > 0)
+    if has_gaps(rows, model.preprocessing.unstored_missing):
+        return _around_gaps(Placement.of(model, rows.profile).inference, matrix, rows)
+    return correlations_with(rows, model.preprocessing.divide(matrix.T).T)
 
 
 def correlations_with(rows: Rows, matrix: Array) -> Array:
@@ -244,38 +245,40 @@ def describe(
     Chinstrap  -0.377   1.000
     Gentoo      1.987  -0.387
     """
-    subject = Subject.of(model, "describe", X)
+    fitted = linear_model_of(model, "describe", X)
     with budget_of(X):
-        rows = subject.rows(X, sample_weight)
-        labels = Labels.of(X, rows.profile.n_rows)
-        own, library = RowTables(subject, rows, labels), labels.library
+        rows = rows_for(fitted, X, sample_weight)
+        if fitted.fingerprint.lacks_weights(rows):
+            raise InputError("The model was fitted with weights. Pass the same sample_weight here.")
+        labels = RowLabels.of(X, rows.profile.n_rows)
+        own, library = RowTables(fitted, rows, labels), labels.library
         correlations, axes = (
-            correlations_of(subject, rows),
-            subject.model.components.T.astype(DOUBLE),
+            correlations_of(fitted, rows),
+            fitted.axes.T.astype(DOUBLE),
         )
         others = variables = categories = None
         if supplementary_rows is not None:
-            more = subject.rows(supplementary_rows)
-            others = RowTables(subject, more, Labels.of(supplementary_rows, more.profile.n_rows))
+            more = rows_for(fitted, supplementary_rows)
+            others = RowTables(fitted, more, RowLabels.of(supplementary_rows, more.profile.n_rows))
         if supplementary_variables is not None:
             variables = supplementary.variables(supplementary_variables, X, own.scores, rows)
         if supplementary_categories is not None:
-            reading = subject.placement(rows).inference
+            reading = Placement.of(fitted, rows.profile).inference
             categories = supplementary.categories(
                 supplementary_categories, X, own.scores, rows, reading
             )
+    names, by_variable = fitted.score_names(), fitted.variable_names()
+
+    def table(values: Array, title: str) -> Table:
+        return Table(values, by_variable, names, title, library=library)
+
     return Description(
-        variance_table(
-            subject.model.gaussian.variances,
-            subject.model.gaussian.shares,
-            subject.model.score_names(),
-            library,
-        ),
-        subject.by_variable(axes, "Axes", library),
-        subject.by_variable(subject.loadings, "Loadings", library),
-        subject.by_variable(correlations, "Correlations", library),
-        subject.by_variable(100 * axes**2, "Contributions (%)", library),
-        subject.by_variable(correlations**2, "Squared cosines", library),
+        variance_table(fitted.variances, fitted.shares, names, library),
+        table(axes, "Axes"),
+        table(fitted.loadings, "Loadings"),
+        table(correlations, "Correlations"),
+        table(100 * axes**2, "Contributions (%)"),
+        table(correlations**2, "Squared cosines"),
         others,
         variables,
         categories,

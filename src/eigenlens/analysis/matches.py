@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenlens.analysis.subject import Labels
+from eigenlens.analysis.inputs import RowLabels
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import Array
 
@@ -32,7 +32,7 @@ class Matches(Answer):
     names: Array
     distances: Array
     oddness: Array
-    _labels: Labels
+    _labels: RowLabels
 
     @property
     def table(self) -> Table:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from eigenlens import memory
-from eigenlens.analysis.subject import Labels, given_rows
+from eigenlens.analysis.inputs import RowLabels, given_rows
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import DOUBLE, EPS, Array, column_squares
 from eigenlens.data.affine import Affine, Residuals
@@ -46,7 +46,7 @@ class Projection(Answer):
     _span: Array
     _mean: Array
     _names: list[str]
-    _labels: Labels
+    _labels: RowLabels
 
     @cached_property
     def reconstruction(self) -> Table:
@@ -141,10 +141,10 @@ def project(X: Any, basis: Any, mean: Any = None) -> Projection:
             placed = rows.stack(fill, len(span) + 1, DOUBLE)
         if not np.isfinite(placed[:, -1]).all():
             raise_for_nonfinite(rows)
-    labels, count = Labels.of(X, profile.n_rows), solver.shape[1]
+    labels, count = RowLabels.of(X, profile.n_rows), solver.shape[1]
     headings = [
         f"b{name}" if isinstance(name, int) else str(name)
-        for name in Labels.of(basis, count).rows[:count]
+        for name in RowLabels.of(basis, count).rows[:count]
     ]
     coefficients = labels.by_row(placed[:, :-1] @ solver, headings, "Coefficients")
     names = variable_names(profile.names, profile.n_columns)

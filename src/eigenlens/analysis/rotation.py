@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.analysis.subject import Labels, Subject, variance_table
+from eigenlens.analysis.inputs import RowLabels, linear_model_of, rows_for, variance_table
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import Array, column_squares
 from eigenlens.blas import serial_blas
@@ -16,6 +16,8 @@ from eigenlens.data.containers import budget_of
 from eigenlens.errors import AccuracyWarning, InputError
 from eigenlens.linalg import rotations
 from eigenlens.linalg.orthogonal import signs_of
+from eigenlens.model.linear import LinearModel
+from eigenlens.model.placement import Placement
 
 _COLLAPSE = (
     "Promax has turned some components almost into one another, so their variances mean nothing. "
@@ -43,18 +45,16 @@ class Rotation(Answer):
     rotation: Table
     variance: Table
     correlations: Table
-    _subject: Subject
+    _model: LinearModel
 
     def scores(self, X: Any) -> Table:
         """The rotated scores, of variance 1, which ``loadings.T`` takes to the centred rows."""
         with budget_of(X):
-            rows = self._subject.rows(X)
-            placement = self._subject.placement(rows)
-            white = np.asarray(placement.of_rows(rows))[:, :-2] / np.sqrt(
-                placement.subspace.variances
-            )
+            rows = rows_for(self._model, X)
+            placement = Placement.of(self._model, rows.profile)
+            white = np.asarray(placement.of_rows(rows))[:, :-2] / np.sqrt(placement.model.variances)
         values = white @ np.linalg.inv(self.rotation.values).T
-        return Labels.of(X, len(values)).by_row(values, self.loadings.columns, "Rotated scores")
+        return RowLabels.of(X, len(values)).by_row(values, self.loadings.columns, "Rotated scores")
 
     def _parts(self) -> list[Table]:
         return [self.variance, self.loadings]
@@ -99,13 +99,12 @@ def rotate(
     >>> el.rotate(model).loadings["bill_depth_mm"].round(2)
     array([-0.15,  0.95])
     """
-    subject = Subject.of(model, "rotate")
+    fitted = linear_model_of(model, "rotate")
     if not isinstance(method, str) or method not in ("varimax", "promax"):
         raise InputError(f"The method must be 'varimax' or 'promax', not {method!r:.40}.")
     if not 1 < power <= 20:
         raise InputError(f"power must be above 1 and at most 20, not {power!r}.")
-    subspace = subject.model.gaussian
-    loadings = subject.loadings[:, subspace.variances > 0]
+    loadings = fitted.loadings[:, fitted.variances > 0]
     if not loadings.size:
         raise InputError("The model has no component with any variance, so none can be rotated.")
     with serial_blas():
@@ -122,11 +121,13 @@ def rotate(
     order = np.argsort(-variances, kind="stable")
     signs = signs_of(rotated.T[order], 1e-6)
     inverse, variances = inverse[order] * signs[:, None], variances[order]
-    names, unrotated = [f"RC{n}" for n in range(1, len(order) + 1)], subject.model.score_names()
+    names, unrotated = [f"RC{n}" for n in range(1, len(order) + 1)], fitted.score_names()
     return Rotation(
-        Table(rotated[:, order] * signs, subject.variables, names, f"Loadings after {method}"),
+        Table(
+            rotated[:, order] * signs, fitted.variable_names(), names, f"Loadings after {method}"
+        ),
         Table(rotation[:, order] * signs, unrotated[: len(names)], names, "Rotation", "component"),
-        variance_table(variances, variances / subspace.total_variance, names, None),
+        variance_table(variances, variances / fitted.total_variance, names, None),
         Table(inverse @ inverse.T, names, names, "Correlations", "component"),
-        subject,
+        fitted,
     )

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from eigenlens import memory
-from eigenlens.analysis.subject import Subject, library_of
+from eigenlens.analysis.bootstrap import draw_size, draws
+from eigenlens.analysis.inputs import library_of, linear_model_of, training_rows
+from eigenlens.analysis.refit import Refit
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import Array
 from eigenlens.blas import serial_blas
@@ -19,13 +21,16 @@ from eigenlens.data.containers import budget_of
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
 from eigenlens.linalg import lapack
-from eigenlens.methods.bootstrap import draws
-from eigenlens.methods.counting.spectrum import SPARE
-from eigenlens.methods.settings import seed_of
+from eigenlens.model.linear import LinearModel
+from eigenlens.model.options import SPARE
+from eigenlens.model.parameters import seed_of
 
 # Components are told apart if, in this share of the draws, they mix by less than half of the 45°
 # at which they would swap.
 _FIRM_SHARE, _FIRM_DEGREES = 0.95, 22.5
+
+# A report's draws work through about this many values in all, and at most this many each.
+_MOST_DRAWS, _LEAST_DRAWS, _REPORT_VALUES, _LARGEST_DRAW = 200, 30, 15 * 10**7, 4 * 10**7
 
 
 @dataclass(frozen=True, repr=False)
@@ -166,18 +171,31 @@ def stability(
     >>> el.stability(el.PCA(3).fit(X), X).groups
     ((0,), (1, 2))
     """
-    subject = Subject.of(model, "stability", X)
+    fitted = linear_model_of(model, "stability", X)
     if not (isinstance(n_draws, Integral) and n_draws >= 10 and 0 < level < 1):
         raise InputError(
             "n_draws must be a whole number of at least 10, and level between 0 and 1."
         )
     with budget_of(X):
-        rows = subject.training_rows(X, sample_weight)
-        return resampled(subject, rows, n_draws, level, seed_of(random_state), library_of(X))
+        rows = training_rows(fitted, X, sample_weight)
+        return resampled(fitted, rows, n_draws, level, seed_of(random_state), library_of(X))
+
+
+def quick_stability(model: LinearModel, rows: Rows, most: int) -> tuple[Stability, int] | str:
+    """Of the first `most` components, by as many draws as suit a report; or why there is none."""
+    variances = model.without_nulls().variances[:most]
+    size = draw_size(Refit.of(model, rows), variances[-1] / variances[0])
+    if size > _LARGEST_DRAW:
+        return "Resampling data of this size takes long. eigenlens.stability does it."
+    count = min(max(_REPORT_VALUES // size // 10 * 10, _LEAST_DRAWS), _MOST_DRAWS)
+    try:
+        return resampled(model, rows, count, most=most), count
+    except InputError as error:
+        return f"The rows could not be resampled. {error}"
 
 
 def resampled(
-    subject: Subject,
+    model: LinearModel,
     rows: Rows,
     n_draws: int,
     level: float = 0.95,
@@ -186,16 +204,16 @@ def resampled(
     most: int | None = None,
 ) -> Stability:
     """Of the first `most` components, or all."""
-    subspace, rows = subject.model.gaussian.without_nulls(), rows.without_zero_weights()
-    axes, variances = subspace.axes[:most], subspace.variances[:most]
+    real, rows = model.without_nulls(), rows.without_zero_weights()
+    axes, variances = real.axes[:most], real.variances[:most]
     if not (count := len(axes)):
         raise InputError("The model has no component with any variance, so none can move.")
-    loadings = subject.loadings[:, :count]
+    loadings = model.loadings[:, :count]
     memory.require(40 * n_draws * count * (count + SPARE), f"{n_draws:,} draws", "Ask for fewer.")
     with serial_blas():
         rng, spread = np.random.default_rng(seed), variances[-1] / variances[0]
         values, overlaps, cosines, squares = [], [], [], np.zeros_like(axes)
-        for draw in islice(draws(subject.refit(rows), count + SPARE, spread, rng), n_draws):
+        for draw in islice(draws(Refit.of(model, rows), count + SPARE, spread, rng), n_draws):
             overlaps.append(overlap := axes @ draw.axes.T)
             partners = _partners(overlap)
             cosines.append(overlap[np.arange(count), partners])
@@ -210,7 +228,7 @@ def resampled(
     errors = np.sqrt(np.mean((np.array(values) / variances - 1) ** 2, axis=0))
     factors = np.exp(np.minimum(reach * errors, 100))
 
-    stacked, names = np.array(overlaps), subject.model.score_names()[:count]
+    stacked, names = np.array(overlaps), model.score_names()[:count]
     firm = _firm(stacked)
     spans = [
         slice(*ends) for ends in pairwise([0, *(np.flatnonzero(firm[:-1]) + 1).tolist(), count])
@@ -222,7 +240,7 @@ def resampled(
     intervals = np.column_stack([variances, variances / factors, variances * factors])
     angles = np.column_stack([_degrees(np.abs(cosines), level), each])
     middle, low, high = (
-        Table(table, subject.variables, names, heading, library=library)
+        Table(table, model.variable_names(), names, heading, library=library)
         for table, heading in (
             (loadings, "Loadings"),
             (loadings - margins, f"Low end of each {title}"),

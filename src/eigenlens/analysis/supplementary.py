@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from eigenlens import memory
 from eigenlens.analysis.beside import columns_of
-from eigenlens.analysis.subject import ratio
+from eigenlens.analysis.inputs import ratio
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import Array, column_squares
 from eigenlens.data.block import Block
@@ -18,7 +18,7 @@ from eigenlens.data.digits import as_floats
 from eigenlens.data.matrices import dense, is_dense
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
-from eigenlens.methods.ppca.inference import Inference
+from eigenlens.model.inference import Inference
 
 
 @dataclass(frozen=True, repr=False)

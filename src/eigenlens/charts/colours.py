@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.analysis.subject import ratio
+from eigenlens.analysis.inputs import ratio
 from eigenlens.arrays import Array
 from eigenlens.readers.numerals import rough_value
 

@@ -16,11 +16,9 @@ import numpy as np
 from eigenlens.arrays import DOUBLE, Array
 from eigenlens.data.names import folded, listed, printable
 from eigenlens.data.pictures import Shape, picture_shape
-from eigenlens.errors import InputError, InputTypeError
-from eigenlens.methods.ica.model import Separation
-from eigenlens.methods.kernel.expansion import Expansion
-from eigenlens.methods.kernel.model import KernelModel
-from eigenlens.methods.model import Fitted, Model
+from eigenlens.errors import InputError
+from eigenlens.model import Model
+from eigenlens.preprocessing import Preprocessing
 
 _LEAST_SPECTRUM, _LONGEST_NAME = 30, 28
 # Neighbouring weights differ by this many times their variance at most. Unrelated ones give 2.
@@ -38,25 +36,9 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if share >= 0.001 or share <= 0 else "<0.1%"
 
 
-def check_count(name: str, value: object) -> None:
+def check_positive(name: str, value: object) -> None:
     if not (isinstance(value, Integral) and int(value) > 0):
         raise InputError(f"{name} must be a whole number above 0, not {value!r}.")
-
-
-def model_of(estimator: Any) -> Fitted:
-    if not hasattr(type(estimator), "_model"):
-        library = type(estimator).__module__.partition(".")[0]
-        raise InputTypeError(
-            f"The first argument must be a fitted eigenlens model, not {library}'s "
-            f"{type(estimator).__name__}."
-        )
-    model: Fitted = estimator._model()
-    return model
-
-
-def _real_variances(model: Fitted) -> Array:
-    variances = model.gaussian.variances if isinstance(model, Model) else model.variances()[0]
-    return np.asarray(variances[: np.count_nonzero(variances > 0)], DOUBLE)
 
 
 @dataclass(frozen=True)
@@ -73,17 +55,17 @@ class Axis:
 class Components:
     """A model's components that have any variance. Those past `kept` are there for comparison."""
 
-    model: Fitted
+    model: Model
     kept: int
     variables: list[str]
     picture: Shape | None
 
     @classmethod
-    def of(cls, model: Fitted, shape: Any = None, variables: Any = None) -> Components:
-        if not (kept := len(_real_variances(model))):
+    def of(cls, model: Model, shape: Any = None, variables: Any = None) -> Components:
+        if not (kept := int(np.count_nonzero(model.variances > 0))):
             raise InputError("The model has no component with any variance, so nothing to show.")
         picture = picture_shape(
-            model.item_shape if shape is None else tuple(map(int, np.ravel(shape)))
+            model.schema.item_shape if shape is None else tuple(map(int, np.ravel(shape)))
         )
         if shape is not None and math.prod(picture or (0,)) != model.shape[1]:
             raise InputError(
@@ -100,7 +82,7 @@ class Components:
 
     @cached_property
     def shares(self) -> Array:
-        return np.asarray(self.model.variances()[1][: len(self.spreads)], DOUBLE)
+        return np.asarray(self.model.explained()[1][: len(self.spreads)], DOUBLE)
 
     @cached_property
     def names(self) -> list[str]:
@@ -112,7 +94,7 @@ class Components:
 
     @property
     def noun(self) -> str:
-        return "source" if isinstance(self.model, Separation) else "component"
+        return self.model.noun
 
     def places(self, chosen: Any, default: int) -> list[int]:
         """Of components that go by their names, or by the numbers in those; or of the first few."""
@@ -132,11 +114,11 @@ class Components:
     @property
     def curved(self) -> bool:
         """Whether the scores are no linear function of the variables."""
-        return isinstance(self.model, KernelModel) and isinstance(self.model.components, Expansion)
+        return not self.model.is_linear
 
     @property
     def has_variables(self) -> bool:
-        return getattr(getattr(self.model, "components", None), "rows", True) is not None
+        return self.model.has_variables
 
     @cached_property
     def patterns(self) -> Array:
@@ -146,12 +128,11 @@ class Components:
     @cached_property
     def spreads(self) -> Array:
         """The square root of what each component adds to the variables' variances."""
-        return np.sqrt(_real_variances(self.model))
+        return np.sqrt(self.model.variances[: np.count_nonzero(self.model.variances > 0)])
 
     @cached_property
     def score_spreads(self) -> Array:
-        model = self.model
-        return np.full(len(self), model.spread) if isinstance(model, Separation) else self.spreads
+        return self.model.score_spreads[: len(self)]
 
     @cached_property
     def loadings(self) -> Array:
@@ -161,7 +142,7 @@ class Components:
     def loadings_title(self) -> str:
         if self.curved:
             return "Correlation with the scores"
-        standardised = self.mean is not None and self.scale is not None
+        standardised = self.preprocessing.centres and self.preprocessing.scales
         return "Loading (correlation)" if standardised else "Loading"
 
     @property
@@ -169,16 +150,12 @@ class Components:
         return self.loadings_title if self.curved else "Weight"
 
     @property
-    def mean(self) -> Array | None:
-        return getattr(self.model, "mean", None)
-
-    @property
-    def scale(self) -> Array | None:
-        return getattr(self.model, "scale", None)
+    def preprocessing(self) -> Preprocessing:
+        return self.model.preprocessing
 
     def heaviest(self, places: Sequence[int], most: int) -> Array:
         """Every variable in its order; or those that lead the components, each taking its turn."""
-        check_count("n_variables", most)
+        check_positive("n_variables", most)
         if len(self.variables) <= most:
             return np.arange(len(self.variables))
         orders = np.argsort(-np.abs(self.patterns[list(places)]), axis=1, kind="stable")[:, :most]

@@ -8,41 +8,31 @@ from typing import Any, cast
 
 import numpy as np
 
+from eigenlens.analysis.choice import recommended
 from eigenlens.analysis.description import correlations_of, correlations_with
-from eigenlens.analysis.monitor import Check
-from eigenlens.analysis.stability import Stability, resampled
-from eigenlens.analysis.subject import Subject, numbered_columns, rows_for
+from eigenlens.analysis.inputs import model_of, rows_for
+from eigenlens.analysis.monitoring import Check
+from eigenlens.analysis.monitoring.limits import Calibration
+from eigenlens.analysis.stability import Stability, quick_stability
+from eigenlens.analysis.widening import widened
 from eigenlens.arrays import DOUBLE, Array, column_squares
 from eigenlens.blas import serial_blas
-from eigenlens.charts.components import Components, check_count, model_of
-from eigenlens.charts.widening import widened
+from eigenlens.charts.components import Components, check_positive
 from eigenlens.data.affine import Affine
 from eigenlens.data.block import Block
 from eigenlens.data.derived import gathered
-from eigenlens.data.matrices import dense
-from eigenlens.data.names import by_numbers
+from eigenlens.data.observed import has_gaps
 from eigenlens.data.rowmap import RowMap
 from eigenlens.data.rows import Rows
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError
-from eigenlens.methods.bootstrap import draw_seconds
-from eigenlens.methods.counting.floor import Advice
-from eigenlens.methods.counting.spectrum import SPARE
-from eigenlens.methods.ica.model import Separation
-from eigenlens.methods.model import Model
-from eigenlens.methods.monitoring.limits import Calibration
-from eigenlens.methods.pca import fit_pca
-from eigenlens.methods.placement import Placement
-from eigenlens.methods.ppca.fit import Manner, fit_ppca
-from eigenlens.methods.settings import Keep, Settings
+from eigenlens.model.linear import Advice, LinearModel
+from eigenlens.model.placement import Placement
 
 MOST_ROWS, ALPHA = 10_000, 0.01
 _WORST_SHARE = 0.02
 _FEW_VARIABLES, _MORE_COMPONENTS, _WIDEST = 30, 8, 200
-# The bootstrap gets as many draws as fit the first time, and none if the fewest exceed the second.
-_MOST_DRAWS, _LEAST_DRAWS, _DRAW_SECONDS, _MOST_DRAW_SECONDS = 200, 30, 1.0, 8.0
-_MOST_RESAMPLED = 10
-_OWN_MISS, _OWN_SHARE = 1e-3, 0.1
+_MOST_RESAMPLED, _LEAST_RESAMPLED_ROWS = 10, 10
 
 
 @dataclass(frozen=True)
@@ -77,7 +67,6 @@ class Exhibit:
     rows: Rows
     data: Any
     """As the user gave it, with its labels."""
-    unstored_missing: bool = False
     wide: bool = False
     """Whether to show some components that the model left out."""
     most_rows: int = MOST_ROWS
@@ -85,7 +74,7 @@ class Exhibit:
     """Whether the rows are known to be among those fitted."""
 
     def __post_init__(self) -> None:
-        check_count("max_rows", self.most_rows)
+        check_positive("max_rows", self.most_rows)
 
     @classmethod
     def of(
@@ -97,88 +86,57 @@ class Exhibit:
         variables: Any = None,
         **options: Any,
     ) -> Exhibit:
-        model = model_of(estimator)
-        data = getattr(estimator, "model", estimator)._prepared(data)
-        numbered = None if model.columns else numbered_columns(by_numbers(data, model.numbers))
-        rows = rows_for(model, data, weights, numbered).without_zero_weights()
-        if type(data) is Source and model.item_shape is None:
-            model = replace(model, item_shape=data.item_shape)
-        if variables is None:
-            variables = model.columns or numbered or rows.profile.names
-        missing = getattr(estimator, "unstored", None) == "missing"
-        return cls(Components.of(model, shape, variables), rows, data, missing, **options)
+        data = (
+            getattr(estimator, "model", estimator)._prepared(data)
+            if hasattr(type(estimator), "_model")
+            else data
+        )
+        model = model_of(estimator, data)
+        rows = rows_for(model, data, weights).without_zero_weights()
+        if type(data) is Source and model.schema.item_shape is None:
+            model = replace(model, schema=replace(model.schema, item_shape=data.item_shape))
+        if variables is None and model.schema.columns is None:
+            variables = rows.profile.names
+        return cls(Components.of(model, shape, variables), rows, data, **options)
 
-    @cached_property
-    def subject(self) -> Subject | None:
-        """For a model of principal axes."""
-        model, names = self.own.model, tuple(self.own.variables)
-        return Subject(model, self.unstored_missing, names) if isinstance(model, Model) else None
+    @property
+    def linear(self) -> LinearModel | None:
+        """The model, if it is one of principal axes."""
+        return self.own.model.principal_axes
 
     @cached_property
     def trained_on(self) -> bool:
-        """Whether these are the rows that the model was fitted on, in any order.
-
-        Their scores have a mean of 0, or if not centred a mean square of 1, far more exactly than
-        other rows like them would.
-        """
-        model, count = self.own.model, self.rows.profile.n_given
-        # A network may have been shown the same rows many times.
-        if count != model.n_samples and model.certificate.solver != "hebbian":
-            return False
-        if self.just_fitted or (self.own.mean is None and isinstance(model, Separation)):
-            return count == model.n_samples
-        scoring = self._own_scoring
-        units = self.own.score_spreads[:_MOST_RESAMPLED]
-
-        def sums(block: Block) -> Array:
-            total = np.zeros((3, len(units)))
-            for place, scores in scoring.in_runs(block):
-                weights = np.ones(len(scores)) if block.weights is None else block.weights[place]
-                standard = scores[:, : len(units)] / units
-                total += [
-                    np.full(len(units), weights.sum()),
-                    weights @ standard,
-                    weights @ standard**2,
-                ]
-            return total
-
-        weight, first, second = self.rows.sum(sums)
-        if not np.isfinite(first).all():
-            scoring.refuse(self.rows)
-        centred = self.own.mean is not None or not isinstance(model, Model)
-        misses = first / weight if centred else second / weight - 1
-        return bool(np.sqrt(np.mean(misses**2)) < _OWN_MISS + _OWN_SHARE / count**0.5)
+        """Whether these are the rows that the model was fitted on, in any order."""
+        if self.just_fitted:
+            return self.rows.profile.n_given == self.own.model.n_samples
+        return self.own.model.mismatch(self.rows) is None
 
     @cached_property
     def _own_scoring(self) -> RowMap:
-        if self.subject is None:
+        if self.linear is None:
             return self.own.model.projection(self.rows.profile)
-        return self.subject.placement(self.rows)
+        return Placement.of(self.linear, self.rows.profile)
 
     @cached_property
     def has_gaps(self) -> bool:
-        return self.subject is not None and self.subject.has_gaps(self.rows)
+        unstored_missing = self.own.preprocessing.unstored_missing
+        return self.linear is not None and has_gaps(self.rows, unstored_missing)
 
     @cached_property
     def advice(self) -> Advice | None:
         """The recommended number of components, where there is a rule for it."""
-        if self.subject is None or (model := self.subject.model).advice:
-            return getattr(self.own.model, "advice", None)
-        if model.mean is None or model.certificate.solver == "hebbian" or not self.trained_on:
+        if (model := self.linear) is None:
             return None
-        keep, settings = Keep.of("auto", self.rows.profile), Settings(model.scaling)
-        if self.has_gaps:
-            return fit_ppca(self.rows, keep, settings, Manner(self.unstored_missing)).advice
-        return fit_pca(self.rows, keep, settings).advice
+        return model.advice or (recommended(model, self.rows) if self.trained_on else None)
 
     @cached_property
     def components(self) -> Components:
         own, width = self.own, len(self.own.variables)
-        if not (self.wide and self.subject and self.trained_on):
+        if not (self.wide and self.linear and self.trained_on):
             return own
         count = max(own.kept + _MORE_COMPONENTS, 2 * own.kept * bool(own.picture))
         count = width if width <= _FEW_VARIABLES else min(count, _WIDEST)
-        return replace(own, model=widened(self.subject, self.rows, count, self.has_gaps))
+        return replace(own, model=widened(self.linear, self.rows, count, self.has_gaps))
 
     @cached_property
     def scoring(self) -> RowMap:
@@ -187,7 +145,7 @@ class Exhibit:
         if model is self.own.model:
             return self._own_scoring
         # Gaps are filled by the model itself, so that its own scores stay as they are.
-        placement = Placement.of(cast(Model, model), profile, self.unstored_missing)
+        placement = Placement.of(cast(LinearModel, model), profile)
         return replace(placement, inference=cast(Placement, self._own_scoring).inference)
 
     def scores_at(self, indices: Array) -> Array:
@@ -196,16 +154,14 @@ class Exhibit:
     def values_at(self, indices: Array) -> Array:
         """The rows at sorted indices, with NaN for gaps."""
         matrix = gathered(self.rows, "Show fewer rows.", indices)
-        if self.unstored_missing and self.subject:
-            return self.subject.placement(self.rows).inference.reading.raw(matrix)
-        return dense(matrix).astype(DOUBLE)
+        return self.own.preprocessing.reading(matrix.shape[1]).raw(matrix).astype(DOUBLE)
 
     @cached_property
     def checked(self) -> Check | str:
         """Every row's T² and SPE, or why there are none."""
-        if self.subject is None:
+        if (model := self.linear) is None:
             return "Limits for odd rows need principal axes, which this method does not give."
-        if (limits := self.subject.model.limits) is None:
+        if (limits := model.limits) is None:
             if not self.trained_on:
                 return (
                     "These are not the rows that the model was fitted on, and it has no limits "
@@ -213,17 +169,16 @@ class Exhibit:
                 )
             try:
                 with serial_blas():
-                    model, missing = self.subject.model, self.unstored_missing
-                    limits = Calibration(model, self.rows, ALPHA, missing).own()
+                    limits = Calibration(model, self.rows, ALPHA).own()
             except InputError as error:
                 return str(error)
-        return Check.of(self.subject, self.rows, limits, None)
+        return replace(Check.of(model, self.rows, limits), variables=self.own.variables)
 
     @cached_property
     def oddness(self) -> Array:
         """Of every row: how far it exceeds a limit, or else its scores' standardised length."""
         if isinstance(self.checked, Check):
-            return self.checked._excess()
+            return self.checked.excess
         scoring, count = self.scoring, self.own.kept
         units = self.own.score_spreads[:count]
 
@@ -252,7 +207,7 @@ class Exhibit:
             indices = np.union1d(odd, drawn[~np.isin(drawn, odd)][: self.most_rows - worst])
         placed = self.scoring.held(self.rows, indices)
         filled = np.ones(len(indices), bool)
-        if self.subject is not None:
+        if self.linear is not None:
             filled = placed[:, -1] < len(self.own.variables)
         if not filled.any():
             raise InputError("No row has any value, so there is nothing to show.")
@@ -266,27 +221,18 @@ class Exhibit:
         components, model = self.components, self.components.model
         if components.curved:
             return components.patterns
-        if self.subject is None or not isinstance(model, Model):
+        if self.linear is None:
             matrix = cast(Affine, self.scoring).matrix
             return correlations_with(self.rows, matrix.astype(DOUBLE)).T[: len(components)]
-        return correlations_of(self.subject, self.rows, model).T[: len(components)]
+        return correlations_of(self.linear, self.rows, model.principal_axes).T[: len(components)]
 
     @cached_property
     def resampled(self) -> tuple[Stability, int] | str:
         """The stability of the first components and the number of draws, or why there is none."""
-        if self.subject is None:
+        if self.linear is None:
             return "Resampling is for principal axes, and was not done for this method."
-        if self.subject.model.certificate.solver == "hebbian":
-            return "The network's axes are approximate, so they were not tested by resampling."
-        if not self.trained_on or self.rows.profile.n_rows < _LEAST_DRAWS // 3:
+        if self.linear.certificate.approximate:
+            return "The axes are approximate, so they were not tested by resampling."
+        if not self.trained_on or self.rows.profile.n_rows < _LEAST_RESAMPLED_ROWS:
             return "Resampling takes the rows that the model was fitted on, and at least ten."
-        shares = self.own.shares[:_MOST_RESAMPLED]
-        refit = self.subject.refit(self.rows)
-        each = draw_seconds(refit, len(shares) + SPARE, shares[-1] / shares[0])
-        if each * _LEAST_DRAWS > _MOST_DRAW_SECONDS:
-            return "Resampling data of this size takes long. eigenlens.stability does it."
-        draws = min(max(int(_DRAW_SECONDS / each) // 10 * 10, _LEAST_DRAWS), _MOST_DRAWS)
-        try:
-            return resampled(self.subject, self.rows, draws, most=_MOST_RESAMPLED), draws
-        except InputError as error:
-            return f"The rows could not be resampled. {error}"
+        return quick_stability(self.linear, self.rows, _MOST_RESAMPLED)

@@ -14,8 +14,9 @@ def gallery(components: Components, places: list[int]) -> list[tuple[str, Array]
     """Titled 8-bit pictures: the mean, and each component with 0 as middle grey."""
     if (shape := components.picture) is None:
         raise InputError("The model's rows are not known to be pictures. Pass shape=(28, 28), say.")
-    found, mean = [], components.mean
-    if mean is not None and not components.curved:
+    found = []
+    if components.preprocessing.centres and not components.curved:
+        mean = components.preprocessing.invert(np.zeros(len(components.variables)))
         found.append(("Mean", quantized(mean, mean.min(), mean.max())))
     for at in places:
         peak = float(np.abs(pattern := components.patterns[at]).max())

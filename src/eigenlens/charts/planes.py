@@ -9,7 +9,7 @@ import numpy as np
 
 from eigenlens.arrays import Array
 from eigenlens.charts.colours import Colouring
-from eigenlens.charts.components import check_count
+from eigenlens.charts.components import check_positive
 from eigenlens.charts.exhibit import Exhibit, Sample
 from eigenlens.errors import InputError
 
@@ -43,7 +43,7 @@ def clouds(sample: Sample, colouring: Colouring, places: list[int]) -> list[Clou
 
 def longest(arrows: Array, pair: list[int], most: int) -> Array:
     """The variables that reach farthest in the plane of two rows of `arrows`."""
-    check_count("n_variables", most)
+    check_positive("n_variables", most)
     lengths = np.hypot(*arrows[pair])
     chosen = np.argpartition(-lengths, min(most, len(lengths)) - 1)[:most]
     chosen = np.sort(chosen[lengths[chosen] > _VISIBLE * lengths.max()])
@@ -65,7 +65,7 @@ class Biplot:
 
     @classmethod
     def scalings(cls, exhibit: Exhibit) -> tuple[str, ...]:
-        return ("covariance", "distance") if exhibit.subject else ("covariance",)
+        return ("covariance", "distance") if exhibit.linear else ("covariance",)
 
     @classmethod
     def of(cls, exhibit: Exhibit, scaling: str) -> Biplot:

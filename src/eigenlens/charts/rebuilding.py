@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,8 +15,8 @@ from eigenlens.data.containers import as_rows
 from eigenlens.data.moments import moments_of
 from eigenlens.data.pictures import quantized
 from eigenlens.data.rowmap import RowMap
-from eigenlens.methods.placement import Placement
-from eigenlens.methods.subspace import Subspace
+from eigenlens.model.linear import LinearModel
+from eigenlens.model.placement import Placement
 
 _EVERY_COUNT, _MOST_STOPS = 12, 32
 # Finding a pre-image is slow, so a kernel model's error is measured on so many rows and counts.
@@ -76,8 +76,7 @@ class Rebuilt:
         return self._back.held(as_rows(self.scores * (np.arange(self.scores.shape[1]) < count)))
 
     def scaled(self, differences: Array) -> Array:
-        scale = self.exhibit.own.scale
-        return differences if scale is None else differences / scale
+        return self.exhibit.own.preprocessing.divide(differences)
 
     def errors(self, rebuilt: Array) -> Array:
         squares = self.scaled(self.originals - rebuilt) ** 2
@@ -120,7 +119,7 @@ class Rebuilt:
 
     @property
     def profile_title(self) -> str:
-        if self.exhibit.own.scale is not None:
+        if self.exhibit.own.preprocessing.scales:
             return "Standard deviations from the mean" if self.mean.any() else "Scaled value"
         return "Difference from the mean" if self.mean.any() else "Value"
 
@@ -149,14 +148,20 @@ class Losses:
 def _orthogonal(exhibit: Exhibit) -> tuple[RowMap, Array | None]:
     """A placement on the components' span. If they are not orthogonal, also the matrix that turns
     its scores into theirs, each in units of what it adds to a row."""
-    if exhibit.subject is not None:
+    if exhibit.linear is not None:
         return exhibit.scoring, None
     parts, profile = exhibit.components, exhibit.rows.profile
     basis, triangle = np.linalg.qr(parts.patterns.T)
-    subspace = Subspace(parts.mean, parts.scale, basis.T, parts.spreads**2, 0.0)
-    left = subspace.total_variance * max(1 / parts.shares.sum() - 1, 0)
-    subspace = replace(subspace, discarded_variance=left)
-    return Placement.of_subspace(subspace, profile, False), np.linalg.inv(triangle).T
+    model = parts.model
+    span = LinearModel(
+        axes=basis.T,
+        preprocessing=model.preprocessing,
+        variances=parts.spreads**2,
+        discarded_variance=model.discarded_variance,
+        certificate=model.certificate,
+        fingerprint=model.fingerprint,
+    )
+    return Placement.of(span, profile), np.linalg.inv(triangle).T
 
 
 def _mean_squares(exhibit: Exhibit) -> Array:
@@ -173,7 +178,7 @@ def _mean_squares(exhibit: Exhibit) -> Array:
             total[count:, 0] += weights @ placed[:, -2], weights.sum()
         return total
 
-    total = exhibit.rows.without_zero_weights().sum(sums).astype(DOUBLE)
+    total = exhibit.rows.sum(sums).astype(DOUBLE)
     if turn is None:
         dropped = total[:count, 0][::-1].cumsum()[::-1]
     else:

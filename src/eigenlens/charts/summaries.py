@@ -7,7 +7,7 @@ from numbers import Real
 
 import numpy as np
 
-from eigenlens.analysis.monitor import Check
+from eigenlens.analysis.monitoring import Check
 from eigenlens.analysis.stability import Stability
 from eigenlens.arrays import Array
 from eigenlens.charts.components import Components
@@ -103,12 +103,12 @@ class OutlierMap:
         if not isinstance(check := exhibit.checked, Check):
             raise InputError(check)
         shown, along = exhibit.sample.indices, "T²: distance along the components"
-        worst = np.searchsorted(shown, check._worst()[:named]).clip(max=len(shown) - 1)
-        worst = worst[shown[worst] == check._worst()[:named]]
+        worst = np.searchsorted(shown, check.worst()[:named]).clip(max=len(shown) - 1)
+        worst = worst[shown[worst] == check.worst()[:named]]
         t2, flagged = check.t2[shown], check.flagged[shown]
         verdict = (
             f"Flagged: {check.flagged.sum():,} of {len(check.t2):,} rows. About "
-            f"{100 * check._statistics.limits.alpha:g}% of ordinary rows exceed each dashed limit."
+            f"{100 * check.alpha:g}% of ordinary rows exceed each dashed limit."
         )
         rest = flagged, worst, verdict
         if not check.spe_limit:

@@ -12,7 +12,7 @@ import narwhals as nw
 import numpy as np
 
 from eigenlens.analysis.beside import columns_of, values_of
-from eigenlens.analysis.subject import library_of
+from eigenlens.analysis.inputs import library_of
 from eigenlens.arrays import Array
 from eigenlens.charts.colours import Colouring, as_dates, as_numbers, is_gap
 from eigenlens.charts.exhibit import Exhibit
@@ -27,7 +27,7 @@ _ID = re.compile(r"(?i:(^|[\W_])id)$|[a-z](Id|ID)$")
 
 def _carried(exhibit: Exhibit, indices: Array) -> dict[str, Array]:
     """The data's own columns that are not variables."""
-    data, fitted = exhibit.data, exhibit.own.model.columns
+    data, fitted = exhibit.data, exhibit.own.model.schema.columns
     if type(data) is Source and data.labels is not None and data.label_names:
         import polars as pl
 

@@ -14,27 +14,30 @@ from cyclopts import App, CycloptsError, Parameter
 from eigenlens.cli.apply import reconstruct, transform
 from eigenlens.cli.cluster import cluster
 from eigenlens.cli.faces import faces
-from eigenlens.cli.fit import fit
+from eigenlens.cli.fit import fit_command
 from eigenlens.cli.impute import impute
 from eigenlens.cli.outliers import outliers
 from eigenlens.data.names import printable
 from eigenlens.errors import EigenlensError
 
-app = App(
-    name="eigenlens",
-    help="Principal component analysis: fast, exact by default, and certified.",
-    default_parameter=Parameter(negative=""),
-    result_action="return_value",
-    exit_on_error=False,
-    print_error=False,
-)
-app.command(fit, sort_key=1)
-app.command(transform, sort_key=2)
-app.command(reconstruct, sort_key=3)
-app.command(impute, sort_key=4)
-app.command(outliers, sort_key=5, usage="Usage: eigenlens outliers [MODEL] DATA [OPTIONS]")
-app.command(cluster, sort_key=6, usage="Usage: eigenlens cluster [MODEL] DATA [OPTIONS]")
-app.command(faces)
+
+def _app() -> App:
+    app = App(
+        name="eigenlens",
+        help="Principal component analysis: fast, exact by default, and certified.",
+        default_parameter=Parameter(negative=""),
+        result_action="return_value",
+        exit_on_error=False,
+        print_error=False,
+    )
+    app.command(fit_command(), sort_key=1)
+    app.command(transform, sort_key=2)
+    app.command(reconstruct, sort_key=3)
+    app.command(impute, sort_key=4)
+    app.command(outliers, sort_key=5, usage="Usage: eigenlens outliers [MODEL] DATA [OPTIONS]")
+    app.command(cluster, sort_key=6, usage="Usage: eigenlens cluster [MODEL] DATA [OPTIONS]")
+    app.command(faces)
+    return app
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -44,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with _terminating_cleanly(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
-            app(arguments)
+            _app()(arguments)
             print(end="", flush=True)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Exit flushes it again.

@@ -9,23 +9,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eigenlens.analysis.wording import counted
 from eigenlens.cli import outputs, pictures, terminal
-from eigenlens.cli.arguments import DETECT, Json, Output, Reading, Scheduler, Stream
+from eigenlens.cli.arguments import DETECT, Json, Output, ReadFlags, Scheduler, Stream
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import Result, write_result
 from eigenlens.cli.workplace import Workplace, workplace
-from eigenlens.data.names import chosen_scores, score_columns
-from eigenlens.data.profile import Profile
-from eigenlens.data.rowmap import RowMap
+from eigenlens.data.names import chosen_scores, counted, score_columns
 from eigenlens.data.source import Source
 from eigenlens.data.streamed import StreamedRows
 from eigenlens.errors import InputError, blaming
-from eigenlens.methods.model import Fitted, Model
-from eigenlens.methods.ppca.inference import AroundGaps, Inference
-from eigenlens.modelfile import Saved, read_model
+from eigenlens.methods.registry import Method, score_stems
+from eigenlens.model import Model
+from eigenlens.modelfile import read_model
 from eigenlens.readers.files import title
-from eigenlens.readers.options import Options, Request
+from eigenlens.readers.options import ReadOptions, Request
 
 if TYPE_CHECKING:
     from eigenlens.data.cluster import DaskRows
@@ -39,7 +36,7 @@ def transform(
     output: Output,
     as_json: Json = False,
     scheduler: Scheduler = None,
-    reading: Reading = DETECT,
+    reading: ReadFlags = DETECT,
 ) -> None:
     """Write the scores of a file's rows under a saved model.
 
@@ -57,22 +54,13 @@ def transform(
     """
     outputs.check_outputs([model, data], output, as_json)
     with workplace(reading, scheduler) as place:
-        saved = read_model(model)
-        source = observations(place, data, reading, saved)
-        _deliver(data, scores_of(source, place.pieces(source), saved), output, as_json)
+        fitted = read_model(model)
+        source = observations(place, data, reading, fitted)
+        _deliver(data, scores_of(source, place.pieces(source), fitted), output, as_json)
 
 
-def scores_of(source: Source, rows: StreamedRows | DaskRows, saved: Saved) -> Result:
-    names = saved.model.score_names()
-    return Result("scores", source, rows, projection_of(saved, rows.profile), names)
-
-
-def projection_of(saved: Saved, profile: Profile) -> RowMap:
-    """A linear model also takes rows with gaps, and gives their expected scores."""
-    if not isinstance(saved.model, Model):
-        return saved.model.projection(profile)
-    inference = Inference.of(saved.model.gaussian, saved.unstored_missing)
-    return AroundGaps.scores(inference, saved.model.subspace, profile, saved.whiten)
+def scores_of(source: Source, rows: StreamedRows | DaskRows, model: Model) -> Result:
+    return Result("scores", source, rows, model.transform(rows.profile), model.score_names())
 
 
 def reconstruct(
@@ -85,7 +73,7 @@ def reconstruct(
     drop: tuple[str, ...] = (),
     as_json: Json = False,
     scheduler: Scheduler = None,
-    reading: Reading = DETECT,
+    reading: ReadFlags = DETECT,
 ) -> None:
     """Rebuild rows from a model's components, in their original units, without the noise.
 
@@ -110,16 +98,15 @@ def reconstruct(
     else:
         outputs.check_outputs([model, data], output, as_json)
     with workplace(reading, scheduler) as place:
-        saved = read_model(model)
-        fitted = saved.model
+        fitted = read_model(model)
         words = [word for text in drop for word in text.replace(",", " ").split() or [text]]
         dropped = chosen_scores(words, fitted.score_names(), "--drop")
-        source = (_scores if from_scores else observations)(place, data, reading, saved)
+        source = (_scores if from_scores else observations)(place, data, reading, fitted)
         source = replace(source, notes=(*source.notes, *_losses(fitted, dropped)))
         rows = place.pieces(source)
-        first = None if from_scores else projection_of(saved, rows.profile)
-        function = fitted.rebuilding(first, rows.profile, dropped, saved.whiten)
-        item_shape, recording = fitted.item_shape, None
+        first = None if from_scores else fitted.transform(rows.profile)
+        function = fitted.rebuilding(first, rows.profile, dropped)
+        item_shape, recording = fitted.schema.item_shape, None
         if not from_scores:
             item_shape, recording = source.item_shape, source.recording
         names = fitted.variable_names()
@@ -133,11 +120,11 @@ def reconstruct(
         )
 
 
-def _losses(model: Fitted, dropped: list[int]) -> list[str]:
+def _losses(model: Model, dropped: list[int]) -> list[str]:
     """What dropping components takes from the rows, and what else they lose."""
     if not dropped:
         return []
-    shares, names, chosen = model.variances()[1], model.score_names(), sorted(set(dropped))
+    shares, names, chosen = model.explained()[1], model.score_names(), sorted(set(dropped))
     listed = ", ".join(names[index] for index in chosen)
     lines = [f"Dropped {listed}, with {shares[chosen].sum():.1%} of the fitted variance."]
     if (outside := 1 - shares.sum()) > 1e-6:
@@ -145,30 +132,40 @@ def _losses(model: Fitted, dropped: list[int]) -> list[str]:
     return lines
 
 
-def observations(place: Workplace, data: Path, reading: Options, saved: Saved) -> Source:
+def saved_by(method: Method, path: Path, otherwise: str) -> Model:
+    """The model in a file, for a command that serves one method alone."""
+    if not isinstance(model := read_model(path), method.model_class):
+        raise InputError(f"{path}: {otherwise}")
+    return model
+
+
+def observations(place: Workplace, data: Path, reading: ReadOptions, model: Model) -> Source:
     """The rows of a file, with the model's variables in the model's order."""
-    model = saved.model
-    request = Request(reading, model.columns, model.labels, model.shape[1])
-    if isinstance(model, Model) and model.gaps is not None:
-        request = replace(request, for_gaps=True, unstored_missing=saved.unstored_missing)
-    if saved.estimator == "Eigenfaces":
-        request = replace(request, portraits=model.item_shape)
+    schema = model.schema
+    request = Request(
+        reading,
+        schema.columns,
+        schema.labels,
+        model.shape[1],
+        for_gaps=model.fitted_around_gaps,
+        unstored_missing=model.preprocessing.unstored_missing,
+        portraits=schema.item_shape if model.reads_portraits else None,
+    )
     source = place.read(data, request)
     with blaming(title(data)):
-        ours, theirs = model.item_shape, source.item_shape
+        ours, theirs = schema.item_shape, source.item_shape
         if ours and theirs and [n for n in ours if n > 1] != [n for n in theirs if n > 1]:
             raise InputError(f"Its items have shape {theirs}, and the model's have {ours}.")
-        return _matched(source, model.columns, model.shape[1])
+        return _matched(source, schema.columns, model.shape[1])
 
 
-def _scores(place: Workplace, data: Path, reading: Options, saved: Saved) -> Source:
-    model = saved.model
-    source = place.read(data, Request(reading, labels=model.labels))
-    count, given = model.shape[0], source.columns
+def _scores(place: Workplace, data: Path, reading: ReadOptions, model: Model) -> Source:
+    source = place.read(data, Request(reading, labels=model.schema.labels))
+    own, given = model.score_names(), source.columns
     numbered = given is None or all(map(str.isdecimal, given))
-    names = None if numbered else score_columns(given or (), count) or model.score_names()
+    names = None if numbered else score_columns(given or (), own, score_stems()) or own
     with blaming(title(data)):
-        return _matched(source, names, count)
+        return _matched(source, names, len(own))
 
 
 def _matched(source: Source, names: Sequence[str] | None, width: int) -> Source:

@@ -1,13 +1,12 @@
 """The arguments that the commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from eigenlens.errors import InputError
 from eigenlens.readers.files import STANDARD_STREAM
-from eigenlens.readers.options import Options
+from eigenlens.readers.options import ReadOptions
 
 
 def _no_option(_: object, path: Path | None) -> None:
@@ -20,19 +19,12 @@ def _is_page(_: object, path: Path | None) -> None:
         raise ValueError("A report's name must end in .html.")
 
 
-def given_for(owner: str, method: str | None, options: object) -> dict[str, Any]:
-    """The options of a group that were given, provided that their method was chosen."""
-    given = {name: value for name, value in vars(options).items() if value is not None}
-    if given and method != owner:
-        raise InputError(f"--{next(iter(given)).replace('_', '-')} needs --method {owner}.")
-    return given
-
-
 Stream = Annotated[Path, Parameter(allow_leading_hyphen=True, validator=_no_option)]
 Scheduler = Annotated[
     str | None,
     Parameter(help="Run on the Dask cluster at this address, such as tcp://host:8786."),
 ]
+CountText = Annotated[str | None, Parameter(name=["--components", "-k"])]
 Scale = Annotated[bool | None, Parameter(negative="--no-scale")]
 Unstored = Annotated[
     Literal["zero", "missing"] | None,
@@ -54,5 +46,5 @@ Alpha = Annotated[
     float | None,
     Parameter(help="The share of ordinary rows that exceed each limit. The default is 0.01."),
 ]
-Reading = Annotated[Options, Parameter(name="*", group="Reading", show_default=False)]
-DETECT = Options()
+ReadFlags = Annotated[ReadOptions, Parameter(name="*", group="Reading", show_default=False)]
+DETECT = ReadOptions()

@@ -11,30 +11,36 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, cast
 import numpy as np
 from cyclopts import Parameter, validators
 
-from eigenlens.analysis.wording import counted, method_lines
 from eigenlens.arrays import Array
 from eigenlens.cli import outputs, terminal
-from eigenlens.cli.apply import observations, projection_of
-from eigenlens.cli.arguments import DETECT, Json, MaybeOutput, Reading, ReportPath, Scale, Stream
-from eigenlens.cli.counts import Components, count_of
+from eigenlens.cli.apply import observations, saved_by
+from eigenlens.cli.arguments import (
+    DETECT,
+    CountText,
+    Json,
+    MaybeOutput,
+    ReadFlags,
+    ReportPath,
+    Scale,
+    Stream,
+)
 from eigenlens.cli.delivery import File, deliver, model_file, report_file
-from eigenlens.cli.fitting import fitted
+from eigenlens.cli.fitting import counted_as, fitted, options_of
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import SUFFIXES, labelled, write_table
 from eigenlens.cli.summary import record
 from eigenlens.cli.workplace import workplace
 from eigenlens.data.containers import as_rows
-from eigenlens.data.names import distinct
+from eigenlens.data.names import counted, distinct
 from eigenlens.data.rows import Rows
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError, blaming
-from eigenlens.methods.model import Model
-from eigenlens.modelfile import Saved, read_model
+from eigenlens.methods.registry import KMEANS
 from eigenlens.readers.files import title
 from eigenlens.readers.options import Request
 
 if TYPE_CHECKING:
-    from eigenlens.methods.clustering import Clusters, KMeansSettings
+    from eigenlens.methods.clustering import ClusterModel, Clusters
 
 Positive = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
 _MOST_LISTED, _RUN_ROWS = 50, 2**18
@@ -46,7 +52,7 @@ def cluster(
     /,
     *,
     clusters: Positive = None,
-    components: Components = None,
+    components: CountText = None,
     scale: Scale = None,
     starts: Positive = None,
     output: MaybeOutput = None,
@@ -54,7 +60,7 @@ def cluster(
     model: Path | None = None,
     report: ReportPath = None,
     as_json: Json = False,
-    reading: Reading = DETECT,
+    reading: ReadFlags = DETECT,
 ) -> None:
     """Group the rows by k-means on their principal components.
 
@@ -81,8 +87,6 @@ def cluster(
     as_json
         Print one JSON object instead of the summary.
     """
-    from eigenlens.methods.clustering import KMeansSettings
-
     if str(new).isdecimal() and clusters is None and not Path(str(new)).exists():
         raise InputError(f"Give the number of groups as --clusters {new}.")
     if new is not None and {clusters, components, scale, starts, model} != {None}:
@@ -91,7 +95,7 @@ def cluster(
         raise InputError("Say how many groups to make, as in --clusters 3.")
     outputs.check_suffix(centres, "--centres", *SUFFIXES)
     outputs.check_outputs([data, *filter(None, [new])], output, as_json, model, centres, report)
-    path, count = new or data, count_of(components) if components else None
+    path, parameters = new or data, counted_as(components)
     with workplace(reading, None) as place:
         saved = None if new is None else _clustered(data)
         source = (
@@ -102,68 +106,68 @@ def cluster(
         with blaming(title(path)), working("Clustering"):
             rows = as_rows(source)
             if saved is None:
-                search = KMeansSettings(clusters or 1, starts or 10)
-                count = count if components else search.components(rows.profile)
-                saved, labels = _fit(source, rows, count, scale, search)
+                saved = _fit(source, rows, parameters, scale, clusters or 1, starts or 10)
+                labels = cast(Array, saved.labels)
             else:
                 labels = _assigned(saved, rows)
-        found, lines = cast("Clusters", saved.state), _findings(saved, labels, new is None)
+        found, lines = saved.clusters, _findings(saved, labels, new is None)
         named = {"cluster": np.where(labels < 0, "", labels.astype(str))} if report else None
         source.check_unchanged()
         wrote = deliver(
             model_file(model, saved),
             _labels_file(output, source, labels) if output else None,
-            _centres_file(centres, saved.model.variable_names(), found) if centres else None,
-            report_file(report, path, source, rows, saved, count, named, (lines[0],), new is None),
+            _centres_file(centres, saved.variable_names(), found) if centres else None,
+            report_file(report, path, source, rows, saved, named, (lines[0],), new is None),
         )
-    fit = cast(Model, saved.model)
     if as_json:
         facts = {"n_clusters": len(found.centres), "centres": found.centres, "labels": labels}
         facts |= {"sizes": _sizes(found, labels), "cost": found.costs.sum(), "total": found.total}
-        print(json.dumps(record(source, fit) | facts, default=np.ndarray.tolist))
+        print(json.dumps(record(source, saved) | facts, default=np.ndarray.tolist))
         return
-    head = [*terminal.what_was_read(path, source), terminal.scaling(fit.scale)]
-    lines = [*head, *method_lines(fit)[:1] * (new is None), "", *lines, *wrote]
+    head = [*terminal.what_was_read(path, source), terminal.scaling(saved)]
+    lines = [*head, *(saved.notes()[:1] if new is None else []), "", *lines, *wrote]
     print(terminal.paragraph(lines), file=sys.stderr if outputs.is_stream(output) else sys.stdout)
 
 
-def _clustered(path: Path) -> Saved:
-    if (saved := read_model(path)).estimator != "PCAKMeans":
-        raise InputError(f"{path}: It has no clusters. Make a model with cluster --model.")
-    return saved
+def _clustered(path: Path) -> ClusterModel:
+    return cast(
+        "ClusterModel",
+        saved_by(KMEANS, path, "It has no clusters. Make a model with cluster --model."),
+    )
 
 
 def _fit(
-    source: Source, rows: Rows, count: Any, scale: bool | None, search: KMeansSettings
-) -> tuple[Saved, Array]:
-    from eigenlens.methods import clustering
+    source: Source,
+    rows: Rows,
+    given: dict[str, Any],
+    scale: bool | None,
+    clusters: int,
+    starts: int,
+) -> ClusterModel:
+    options = options_of(KMEANS, {"n_clusters": clusters, "n_init": starts})
+    reduction = fitted(
+        source, rows, {"n_components": options.default_count(rows.profile)} | given, scale
+    )
+    settled: dict[str, Any] = {"n_components": reduction.options.n_components}
+    options = replace(options, **settled | {"scale": reduction.preprocessing.scales})
+    model = KMEANS.fitted(rows, options, source, reduction=replace(reduction, warnings=()))
+    return cast("ClusterModel", model.warn())
 
-    scaled = source.is_table if scale is None else scale
-    saved = fitted(source, rows, {"n_components": count, "scale": scaled})
-    model, scores = cast(Model, saved.model), projection_of(saved, rows.profile).held(rows)
-    if model.gaps is None:
-        found, labels = clustering.cluster(rows, scores, model.scale, search)
-    else:
-        found, labels = clustering.cluster_around_gaps(rows, scores, model, search)
-    parameters = {**saved.parameters, "n_clusters": search.count, "n_init": search.starts}
-    return replace(saved, estimator="PCAKMeans", parameters=parameters, state=found), labels
 
-
-def _assigned(saved: Saved, rows: Rows) -> Array:
+def _assigned(model: ClusterModel, rows: Rows) -> Array:
     from eigenlens.methods.clustering import empty_rows
 
-    labels = cast("Clusters", saved.state).nearest(projection_of(saved, rows.profile).held(rows))
-    return np.where(empty_rows(cast(Model, saved.model), rows), -1, labels)
+    return np.where(empty_rows(model, rows), -1, model.assign(rows, model.transform(rows.profile)))
 
 
 def _sizes(found: Clusters, labels: Array) -> Array:
     return np.bincount(labels[labels >= 0], minlength=len(found.centres))
 
 
-def _findings(saved: Saved, labels: Array, fresh: bool) -> list[str]:
-    model, found = cast(Model, saved.model), cast("Clusters", saved.state)
+def _findings(model: ClusterModel, labels: Array, fresh: bool) -> list[str]:
+    found = model.clusters
     cost, sizes = found.costs.sum(), _sizes(found, labels)
-    share = model.explained_variance_ratio.sum()
+    share = model.shares.sum()
     basis = f"{counted(model.shape[0], 'component')} ({share:.1%} of the variance)"
     lines = [f"k-means made {counted(len(sizes), 'cluster')} on {basis}."]
     if fresh:
@@ -173,11 +177,9 @@ def _findings(saved: Saved, labels: Array, fresh: bool) -> list[str]:
         )
     if empty := int(np.sum(labels < 0)):
         lines.append(f"In no cluster, for having no value: {counted(empty, 'row')}.")
-    unit = "" if model.scale is None else ", in standard deviations"
+    unit = ", in standard deviations" if model.preprocessing.scales else ""
     lines += ["", f"Cluster{'Rows':>10}  Where its centre differs most from the mean{unit}"]
-    steps = model.subspace.centred(found.centres) + found.remainders
-    steps /= 1 if model.scale is None else model.scale
-    for at, step in enumerate(steps[:_MOST_LISTED]):
+    for at, step in enumerate(model.offsets()[:_MOST_LISTED]):
         lines.append(f"{at:<7}{sizes[at]:>10,}  {terminal.heaviest(model, step)}")
     return [*lines, *["... (--json lists them all)"] * (len(sizes) > _MOST_LISTED)]
 

@@ -15,7 +15,8 @@ from eigenlens.cli.results import Result, write_result
 from eigenlens.data.rows import Rows
 from eigenlens.data.source import Source
 from eigenlens.errors import blaming
-from eigenlens.modelfile import Saved, write_model
+from eigenlens.model import Model
+from eigenlens.modelfile import write_model
 from eigenlens.readers.files import title
 
 
@@ -27,10 +28,10 @@ class File:
     """What is said once it is written."""
 
 
-def model_file(path: Path | None, saved: Saved) -> File | None:
+def model_file(path: Path | None, model: Model) -> File | None:
     if path is None:
         return None
-    return File(path, partial(write_model, saved=saved), f"Wrote the model to {path}")
+    return File(path, partial(write_model, model=model), f"Wrote the model to {path}")
 
 
 def result_file(path: Path, result: Result) -> File:
@@ -42,8 +43,7 @@ def report_file(
     data: Path,
     source: Source,
     rows: Rows,
-    saved: Saved,
-    asked: object,
+    model: Model,
     labels: Any = None,
     notes: tuple[str, ...] = (),
     fresh: bool = True,
@@ -56,16 +56,15 @@ def report_file(
 
     with blaming(title(data)), working("Making the report"):
         exhibit = Exhibit(
-            Components.of(saved.model),
+            Components.of(model),
             rows,
             source,
-            saved.unstored_missing,
             wide=True,
             just_fitted=fresh,
         )
         # The report is for sending on, so it names the file without its folder.
         name = title(data) if outputs.is_stream(data) else data.resolve().name
-        made = page(exhibit, name, asked, (labels,), getattr(saved.state, "curve", None), notes)
+        made = page(exhibit, name, (labels,), notes)
     return File(path, made.write, f"Wrote the report to {path}")
 
 

@@ -12,22 +12,23 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, cast
 import numpy as np
 from cyclopts import App, Parameter, validators
 
-from eigenlens.analysis.wording import counted
 from eigenlens.cli import outputs, terminal
-from eigenlens.cli.arguments import Json, MaybeOutput, ReportPath
-from eigenlens.cli.counts import Components, count_of, keep_of
+from eigenlens.cli.apply import saved_by
+from eigenlens.cli.arguments import CountText, Json, MaybeOutput, ReportPath
 from eigenlens.cli.delivery import File, deliver, model_file, report_file
+from eigenlens.cli.fitting import count_of, options_of
 from eigenlens.cli.progress import read_showing_progress, working
 from eigenlens.cli.results import write_table
 from eigenlens.data.containers import as_rows
+from eigenlens.data.names import counted
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError, blaming
-from eigenlens.methods.model import Model
-from eigenlens.modelfile import Saved, read_model
+from eigenlens.methods.registry import FACES
+from eigenlens.model import Model
 from eigenlens.readers.options import Request
 
 if TYPE_CHECKING:
-    from eigenlens.methods.faces import Gallery
+    from eigenlens.methods.faces import FaceModel, Gallery
 
 faces = App(
     name="faces", sort_key=7, help="Learn faces from a folder of photographs, and recognise others."
@@ -58,7 +59,7 @@ def fit(
     folder: Path,
     /,
     *,
-    components: Components = None,
+    components: CountText = None,
     model: Path | None = None,
     pictures: Path | None = None,
     report: ReportPath = None,
@@ -79,7 +80,6 @@ def fit(
     as_json
         Print one JSON object instead of the summary.
     """
-    from eigenlens.methods.faces import fit_faces
     from eigenlens.readers.portraits import people_of
 
     outputs.check_suffix(pictures, "--pictures", ".png", ".svg", ".pdf")
@@ -88,16 +88,21 @@ def fit(
     source = _photographs(folder, ())
     with blaming(folder), working("Fitting"):
         rows, people = as_rows(source), people_of(source)
-        keep = None if components is None else keep_of(count, rows.profile)
-        found, gallery = fit_faces(source, people, keep)
-    saved = Saved("Eigenfaces", {"n_components": found.shape[0]}, found, gallery)
+        options = options_of(FACES, {})
+        if components is not None:
+            count = options.command_count(count, rows.profile) or min(source.shape)
+        options = replace(options, n_components=count)
+        found = cast("FaceModel", FACES.fitted(rows, options, source, source=source, names=people))
+    gallery = found.warn().gallery
+    if not isinstance(count, float):  # The report says what share was asked for.
+        found.options = replace(options, n_components=found.shape[0])
     drawn = None
     if pictures is not None:
         write = partial(_write_gallery, model=found, suffix=pictures.suffix)
         drawn = File(pictures, write, f"Drew the mean face and the eigenfaces in {pictures}")
     unlabelled = replace(source, labels=cast(Any, source.labels).select("file"))
-    page = report_file(report, folder, unlabelled, rows, saved, count, {"person": people})
-    wrote = deliver(model_file(model, saved), drawn, page)
+    page = report_file(report, folder, unlabelled, rows, found, {"person": people})
+    wrote = deliver(model_file(model, found), drawn, page)
     if as_json:
         print(json.dumps(_fit_record(source, found, gallery), default=np.ndarray.tolist))
     else:
@@ -127,7 +132,7 @@ def _fit_lines(folder: Path, source: Source, model: Model, gallery: Gallery) -> 
         f"People: {shown}",
         "",
         f"Each face is kept as {counted(model.shape[0], 'number')}, which hold "
-        f"{model.explained_variance_ratio.sum():.1%} of the variance.",
+        f"{model.shares.sum():.1%} of the variance.",
         f'An image is "unknown" beyond a distance of {gallery.distance_limit:.3f}, and '
         f'"not a face" beyond an oddness of {gallery.oddness_limit:.3f}.',
         f"Certificate: {model.certificate}",
@@ -163,28 +168,28 @@ def match(
     """
     import polars as pl
 
+    from eigenlens.analysis.inputs import RowLabels
     from eigenlens.analysis.matches import Matches
-    from eigenlens.analysis.subject import Labels
 
     outputs.check_table(output)
     outputs.check_outputs([model, *images], output, as_json)
-    saved = read_model(model)
-    if saved.estimator != "Eigenfaces" or saved.model.item_shape is None:
-        raise InputError(f"{model}: It is no model of photographs. Make one with faces fit.")
+    refusal = "It is no model of photographs. Make one with faces fit."
+    saved = cast("FaceModel", saved_by(FACES, model, refusal))
+    if (shape := saved.schema.item_shape) is None:
+        raise InputError(f"{model}: {refusal}")
     if not images:
         raise InputError("Name the images to match after the model.")
-    gallery, subspace = cast("Gallery", saved.state), cast(Model, saved.model).subspace
-    gallery = gallery if limit is None else replace(gallery, distance_limit=limit)
+    gallery = saved.gallery if limit is None else replace(saved.gallery, distance_limit=limit)
     files, pixels, notes = list[str](), [], list[str]()
     for path in images:
-        source = _photographs(path, saved.model.item_shape)
+        source = _photographs(path, shape)
         inside = cast(pl.DataFrame, source.labels)["file"]
         whole = path.is_dir() or path.suffix.lower() == ".zip"
         files += [str(path / name if whole else path) for name in inside]
         notes += [f"{path}: {note}" for note in source.notes if whole]
         pixels.append(source.values)
-    ranking = gallery.match(subspace, np.concatenate(pixels), top)
-    found = Matches(**vars(ranking), _labels=Labels(files, None, "file"))
+    ranking = gallery.match(saved, np.concatenate(pixels), top)
+    found = Matches(**vars(ranking), _labels=RowLabels(files, None, "file"))
     table, wrote = found.table.to_polars(), []
     if output is not None:
         suffix, texts = output.suffix.lower(), range(table.width)

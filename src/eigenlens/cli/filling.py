@@ -15,7 +15,7 @@ from eigenlens.arrays import Array, DType
 from eigenlens.cli.results import Result, write_table
 from eigenlens.cli.retyping import Run, retype
 from eigenlens.data import digits
-from eigenlens.data.source import Source, Table
+from eigenlens.data.source import Source, TableLayout
 
 if TYPE_CHECKING:
     import polars as pl
@@ -129,7 +129,7 @@ def _write_cells(
     write_table(file, suffix, frames(), len(schema), range(len(schema)), _metadata(table, changed))
 
 
-def _metadata(table: Table, types: dict[str | None, str]) -> dict[str, str] | None:
+def _metadata(table: TableLayout, types: dict[str | None, str]) -> dict[str, str] | None:
     """What pandas recorded, with the `types` that some columns now have.
 
     It keeps an index from being read back as a variable.

@@ -2,53 +2,61 @@
 
 import json
 import sys
+from collections.abc import Callable
+from dataclasses import make_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, cast
+from typing import Annotated, Any, Literal, cast
 
 import numpy as np
+from cyclopts import Parameter
 
 from eigenlens.cli import outputs
 from eigenlens.cli.apply import observations, scores_of
 from eigenlens.cli.arguments import (
     DETECT,
     Alpha,
+    CountText,
     Json,
-    Reading,
+    ReadFlags,
     ReportPath,
     Scale,
     Scheduler,
     Stream,
     Unstored,
 )
-from eigenlens.cli.counts import DEFAULT_COUNT, Components, count_of, step_of
 from eigenlens.cli.delivery import deliver, model_file, report_file, result_file
-from eigenlens.cli.fitting import fitted, monitored, rate_of
-from eigenlens.cli.gaps import gaps_request
-from eigenlens.cli.hebbian import NO_HEBBIAN, Hebbians
-from eigenlens.cli.ica import NO_ICA, Icas
-from eigenlens.cli.kernel import NO_KERNEL, Kernels
+from eigenlens.cli.fitting import (
+    counted_as,
+    fitted,
+    gaps_request,
+    monitored,
+    options_of,
+    rate_of,
+    step_of,
+)
 from eigenlens.cli.progress import working
 from eigenlens.cli.summary import record, summary
 from eigenlens.cli.workplace import workplace
 from eigenlens.data.containers import as_rows
-from eigenlens.data.rows import ResidentRows
+from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.data.streamed import StreamedRows
 from eigenlens.errors import InputError, blaming
-from eigenlens.modelfile import RESUMABLE, Parameter, Saved, read_model
+from eigenlens.methods.registry import METHODS, PPCA, Method
+from eigenlens.model import Model
+from eigenlens.modelfile import read_model
 from eigenlens.readers.files import title
 from eigenlens.readers.options import Request
 
-if TYPE_CHECKING:
-    from eigenlens.cli.summary import Explained
+_NEEDS_ALL_ROWS = "needs all the training rows, and --resume gives only the new ones."
 
 
 def fit(
     data: Stream,
     /,
     *,
-    components: Components = None,
+    components: CountText = None,
     scale: Scale = None,
-    method: Literal["pca", "incremental", "kernel", "ppca", "ica", "hebbian"] | None = None,
+    method: str | None = None,
     unstored: Unstored = None,
     resume: Path | None = None,
     model: Path | None = None,
@@ -58,10 +66,8 @@ def fit(
     report: ReportPath = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
-    kernels: Kernels = NO_KERNEL,
-    icas: Icas = NO_ICA,
-    hebbians: Hebbians = NO_HEBBIAN,
-    reading: Reading = DETECT,
+    flags: Any = None,
+    reading: ReadFlags = DETECT,
 ) -> None:
     """Find the principal components of a file, and explain them.
 
@@ -90,86 +96,121 @@ def fit(
     as_json
         Print one JSON object instead of the summary.
     """
-    earlier = None if resume is None else _resumable(resume, method)
-    method = method if earlier is None else RESUMABLE[earlier.estimator]  # type: ignore[assignment]
-    defaults = {"kernel": kernels.default_count, "ica": "all", "hebbian": "all"}
-    count = count_of(components or defaults.get(method or "", DEFAULT_COUNT))
-    own = kernels.parameters(method, count) | icas.parameters(method) | hebbians.parameters(method)
-    if unstored == "missing" and (method := method or "ppca") != "ppca":
-        raise InputError(f"--unstored missing needs --method ppca, not {method}.")
-    rate = rate_of(alpha)
-    _check_combination(method, earlier, monitor, alpha, scale, hebbians.passes)
-    request = gaps_request(reading, unstored) if method == "ppca" else Request(reading)
+    chosen = None if method is None else METHODS[method]
+    earlier = None if resume is None else _resumable(resume, chosen)
+    if earlier is not None:
+        chosen = METHODS[earlier.method]
+    elif chosen is None and unstored == "missing":
+        chosen = PPCA
+    parameters, rate = _parameters(chosen, flags, earlier is not None), rate_of(alpha)
+    _check_combination(chosen, earlier is not None, unstored, monitor, alpha)
+    parameters |= counted_as(components)
+    request = gaps_request(reading, unstored) if chosen and chosen.takes_gaps else Request(reading)
+    if request.unstored_missing:
+        parameters["unstored"] = "missing"
     outputs.check_outputs([data, *([resume] if resume else [])], scores, as_json, model, report)
     with workplace(reading, scheduler) as place:
         if earlier is None:
             source = place.read(data, request)
-            parameters: dict[str, Parameter] = {"n_components": count, "scale": source.is_table}
-            parameters |= {"unstored": "missing"} if request.unstored_missing else {}
         else:
             source = observations(place, data, reading, earlier)
-            parameters = dict(earlier.parameters) | ({"n_components": count} if components else {})
-        parameters |= own | ({} if scale is None else {"scale": scale})
         with blaming(title(data)), working(step_of(parameters.get("n_components"))):
             rows = as_rows(source) if scheduler is None else place.pieces(source)
-            saved = fitted(source, rows, parameters, method, earlier, components is None)
+            if earlier is None:
+                found = fitted(source, rows, parameters, scale, chosen)
+            else:
+                found = _resumed(earlier, rows, parameters, scale)
             if monitor:
-                saved = monitored(saved, rows, rate)
+                found = monitored(found, rows, rate)
             table = None
             if scores is not None:
                 pieces = place.pieces(source) if isinstance(rows, ResidentRows) else rows
-                table = result_file(scores, scores_of(source, cast(StreamedRows, pieces), saved))
-        page = report_file(report, data, source, rows, saved, parameters.get("n_components"))
+                table = result_file(scores, scores_of(source, cast(StreamedRows, pieces), found))
+        page = report_file(report, data, source, rows, found)
         source.check_unchanged()
-        wrote = deliver(model_file(model, saved), table, page)
+        wrote = deliver(model_file(model, found), table, page)
     if earlier is not None and model is None:
         wrote.append("The continued model was not saved (--model saves it).")
-    elif earlier is not None and getattr(earlier.model, "limits", None):
+    elif earlier is not None and earlier.principal_axes and earlier.principal_axes.limits:
         wrote.append("The earlier limits do not hold for the continued model, and were left out.")
-    found = cast("Explained", saved.model)
     if as_json:
         print(json.dumps(record(source, found), default=np.ndarray.tolist))
     else:
-        text = summary(data, source, found, parameters.get("n_components"), wrote)
+        text = summary(data, source, found, wrote)
         print(text, file=sys.stderr if outputs.is_stream(scores) else sys.stdout)
 
 
+def _offered() -> list[Method]:
+    return [method for method in METHODS.values() if method.in_fit_command]
+
+
+def fit_command() -> Callable[..., None]:
+    """`fit`, with the names and the flags of the methods that are registered."""
+    members = {
+        flag.name.replace("-", "_"): Annotated[
+            flag.kind | None, Parameter(help=flag.help, group=method.title, show_default=False)
+        ]
+        for method in _offered()
+        for flag in method.options_class.flags
+    }
+    flags = make_dataclass(
+        "Flags",
+        [(*member, None) for member in members.items()],
+        namespace={"__module__": __name__},
+        kw_only=True,
+    )
+    names = tuple(method.name for method in _offered())
+    fit.__annotations__["method"] = Literal[names] | None
+    fit.__annotations__["flags"] = Annotated[flags, Parameter(name="*")]
+    return fit
+
+
+def _parameters(method: Method | None, flags: Any, resuming: bool) -> dict[str, Any]:
+    """What the flags that were given set, checked before any data is read."""
+    own = {flag.name: flag for flag in method.options_class.flags} if method else {}
+    parameters = {}
+    for field_name, value in vars(flags).items() if flags else ():
+        if value is None:
+            continue
+        if (flag := own.get(name := field_name.replace("_", "-"))) is None:
+            owners = [m.name for m in _offered() if name in (f.name for f in m.options_class.flags)]
+            raise InputError(f"--{name} needs --method {' or '.join(owners)}.")
+        if resuming and not flag.resumable:
+            raise InputError(f"--{name} {_NEEDS_ALL_ROWS}")
+        parameters[flag.parameter] = value if flag.parse is None else flag.parse(value)
+    if method is not None:
+        options_of(method, parameters)
+    return parameters
+
+
 def _check_combination(
-    method: str | None,
-    earlier: Saved | None,
-    monitor: bool,
-    alpha: float | None,
-    scale: bool | None,
-    passes: int | None,
+    method: Method | None, resuming: bool, unstored: str | None, monitor: bool, alpha: float | None
 ) -> None:
+    if unstored == "missing" and method and not method.takes_gaps:
+        raise InputError(f"--unstored missing needs --method {PPCA.name}, not {method.name}.")
     if alpha is not None and not monitor:
         raise InputError("--alpha needs --monitor.")
-    if monitor and method in ("kernel", "ica"):
-        raise InputError(f"--monitor needs principal axes, which --method {method} does not give.")
-    if earlier is None:
-        return
-    if monitor or passes is not None:
+    if monitor and method and not method.model_class.has_principal_axes:
         raise InputError(
-            f"--{'monitor' if monitor else 'passes'} needs all the training rows, and --resume "
-            "gives only the new ones."
+            f"--monitor needs principal axes, which --method {method.name} does not give."
         )
-    if method == "hebbian" and scale not in (None, bool(earlier.parameters.get("scale"))):
-        raise InputError(
-            "A network goes on in the units that it began in. Leave the scaling alone."
-        )
+    if monitor and resuming:
+        raise InputError(f"--monitor {_NEEDS_ALL_ROWS}")
 
 
-def _resumable(path: Path, method: str | None) -> Saved:
-    if method not in (None, "pca", *RESUMABLE.values()):
-        raise InputError(
-            "--resume continues a model by its own method, and takes no other --method."
-        )
-    saved = read_model(path)
-    if saved.state is None or saved.estimator not in RESUMABLE:
-        raise InputError(
-            f"{path}: It cannot be continued. Fit it with --method incremental or hebbian."
-        )
-    own = RESUMABLE[saved.estimator]
-    if method != own and "hebbian" in (method, own) and method is not None:
-        raise InputError(f"{path}: It can only be continued by its own --method, {own}.")
-    return saved
+def _resumable(path: Path, named: Method | None) -> Model:
+    model = read_model(path)
+    if not model.can_resume:
+        resumable = " or ".join(method.name for method in _offered() if method.resume)
+        raise InputError(f"{path}: It cannot be continued. Fit it with --method {resumable}.")
+    own = METHODS[model.method]
+    if named is not None and named.name not in (own.name, own.family):
+        raise InputError(f"{path}: It can only be continued by its own --method, {own.name}.")
+    return model
+
+
+def _resumed(earlier: Model, rows: Rows, given: dict[str, Any], scale: bool | None) -> Model:
+    method, before = METHODS[earlier.method], earlier.options
+    parameters = {name: getattr(before, name) for name in before.names()} | given
+    options = options_of(method, parameters if scale is None else parameters | {"scale": scale})
+    return method.resumed(earlier, rows, options).warn()

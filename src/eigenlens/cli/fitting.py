@@ -1,80 +1,51 @@
-"""From a command's choices to a model, by whichever method they name."""
+"""From a command's choices to a model, by whichever registered method they name."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import Any
 
 from eigenlens.blas import serial_blas
-from eigenlens.cli.counts import LEAST_KEPT, keep_of
-from eigenlens.cli.gaps import gaps_model
-from eigenlens.cli.hebbian import trained
-from eigenlens.cli.ica import ica_model
-from eigenlens.cli.kernel import kernel_model
+from eigenlens.data.names import listed
 from eigenlens.data.rows import Rows
 from eigenlens.data.source import Source
-from eigenlens.data.standardize import Scaling
-from eigenlens.errors import GapError, InputError
-from eigenlens.methods.incremental import Incremental
-from eigenlens.methods.model import Model
-from eigenlens.methods.pca import fit_pca
-from eigenlens.methods.ppca.fit import Manner
-from eigenlens.methods.settings import Settings
-from eigenlens.modelfile import Parameter, Saved
+from eigenlens.errors import GapError, InputError, ParameterError
+from eigenlens.methods.registry import PCA, PPCA, Method
+from eigenlens.model import Model
+from eigenlens.model.options import RULES, Count, Options
+from eigenlens.readers.options import ReadOptions, Request
 
-if TYPE_CHECKING:
-    from eigenlens.data.summary import Summary
+# Under a rule, since it takes two components to draw a picture.
+LEAST_KEPT = 2
 
 
-def fitted(
-    source: Source,
-    rows: Rows,
-    parameters: dict[str, Parameter],
-    method: str | None = None,
-    earlier: Saved | None = None,
-    by_default: bool = False,
-) -> Saved:
-    """`by_default` says that the count was not the user's choice."""
-    count = parameters.get("n_components")
-    ddof = parameters.get("ddof", 1)
-    scaling = Scaling(
-        True, bool(parameters.get("scale")), ddof if isinstance(ddof, int | float) else 1
-    )
-    incremental = Incremental(count, scaling, LEAST_KEPT)
-    state: object
-    if earlier is not None:
-        if method == "hebbian":
-            model, state = trained(rows, parameters, earlier.state)
-        else:
-            state = extended = incremental.extended(cast("Summary", earlier.state), rows)
-            model = incremental.solve(extended, earlier.model.columns)
-        return Saved(earlier.estimator, parameters, model.described_as(earlier.model), state)
-    if method == "hebbian":
-        if count is None and not by_default:
-            parameters = parameters | {"n_components": rows.profile.n_columns}
-        model, state = trained(rows, parameters, None)
-        return Saved("HebbianPCA", parameters, model.describing(source), state)
-    if method == "ica":
-        sources = ica_model(rows, parameters, by_default).describing(source)
-        return Saved("FastICA", parameters | {"n_components": sources.shape[0]}, sources)
-    if method == "kernel":
-        return Saved("KernelPCA", parameters, kernel_model(rows, parameters).describing(source))
-    keep = keep_of(count, rows.profile)
-    if method == "incremental":
-        model, state = incremental.fit(rows)
-        return Saved("IncrementalPCA", parameters, model.describing(source), state)
-    if method != "ppca":
-        try:
-            model = Model.of(fit_pca(rows, keep, Settings(scaling)))
-            return Saved("PCA", _settled(parameters, model), model.describing(source))
-        except GapError:  # Looking for gaps first would cost complete data a pass.
-            if method is not None:
-                raise
-    model = gaps_model(source, rows, count, scaling.scale, Manner("unstored" in parameters))
-    return Saved("ProbabilisticPCA", _settled(parameters, model), model)
+def count_of(text: str) -> Count:
+    """What -k stands for, as `n_components`."""
+    word = text.strip().lower()
+    if word in ("all", *RULES):
+        return None if word == "all" else word
+    if word.isdecimal() and int(word) > 0:
+        return int(word)
+    try:
+        share = float(word.removesuffix("%").replace(",", ".")) / (100 if "%" in word else 1)
+    except ValueError:
+        share = 0
+    if not 0 < share < 1:
+        raise InputError(
+            "-k must be a count such as 3, a share of variance such as 0.95, auto, elbow, mle or "
+            f'all, not "{text}".'
+        )
+    return share
 
 
-def _settled(parameters: dict[str, Parameter], model: Model) -> dict[str, Parameter]:
-    """The count in place of its rule, since an estimator would not keep as many as the command."""
-    return parameters if model.advice is None else parameters | {"n_components": model.shape[0]}
+def step_of(count: Count) -> str:
+    """What the progress line says."""
+    if isinstance(count, float):
+        return (
+            f"Fitting {100 * count:g}% of the variance (a count such as -k 20 may be much faster)"
+        )
+    return "Fitting"
 
 
 def rate_of(alpha: float | None) -> float:
@@ -83,11 +54,68 @@ def rate_of(alpha: float | None) -> float:
     return alpha or 0.01
 
 
-def monitored(saved: Saved, rows: Rows, alpha: float) -> Saved:
-    """The model with its limits for new rows."""
-    from eigenlens.methods.monitoring.limits import Calibration
+def counted_as(components: str | None) -> dict[str, Any]:
+    """The parameter that -k sets, if it was given."""
+    return {} if components is None else {"n_components": count_of(components)}
 
-    assert isinstance(saved.model, Model)
+
+def gaps_request(given: ReadOptions, unstored: str | None, whole_table: bool = False) -> Request:
+    """A list of ratings says nothing of the cells that it lacks, unless `unstored` does."""
+    missing = unstored == "missing" or (unstored is None and given.triplets is not None)
+    return Request(given, for_gaps=True, unstored_missing=missing, whole_table=whole_table)
+
+
+def options_of(method: Method, parameters: Mapping[str, Any]) -> Options:
+    """The method's options, with any refusal in terms of its flags."""
+    kind = method.options_class
+    try:
+        return kind(**{**kind.command_defaults, **parameters}, least=LEAST_KEPT)
+    except ParameterError as error:
+        flag = next((flag for flag in kind.flags if flag.parameter == error.name), None)
+        if flag is None:
+            raise
+        value = parameters[error.name]
+        raise InputError(f"--{flag.name} must be {error.expected}, not {value}.") from error
+
+
+def fitted(
+    source: Source,
+    rows: Rows,
+    parameters: Mapping[str, Any],
+    scale: bool | None = None,
+    method: Method | None = None,
+) -> Model:
+    """By default a table is standardised, and the method is PCA, or PPCA where there are gaps."""
+    if method is None:
+        try:
+            return fitted(source, rows, parameters, scale, PCA)
+        except GapError:  # Looking for gaps first would cost complete data a pass.
+            method = PPCA
+    if rows.profile.n_rows < 2:
+        raise InputError("It has only one row of data, and a variance takes at least two.")
+    if method.takes_gaps and source.table is not None and (empty := source.table.empty):
+        named = (
+            f"Column {listed(empty)} has" if len(empty) == 1 else f"Columns {listed(empty)} have"
+        )
+        raise InputError(f"{named} no values, from which no gap can be filled. Use --exclude.")
+    given = dict(parameters, scale=source.is_table if scale is None else scale)
+    options = options_of(method, {name: given[name] for name in given if name != "n_components"})
+    count = given.get("n_components", options.default_count(rows.profile))
+    options = replace(options, n_components=options.command_count(count, rows.profile))
+    model = method.fitted(rows, options, source).warn()
+    if not model.shape[0]:
+        raise InputError("All its rows look alike to this method, so it has no components.")
+    if count in ("auto", "elbow") and not model.can_resume:
+        # The estimator would not keep as many under that rule as the command does.
+        model.options = replace(options, n_components=model.shape[0])
+    return model
+
+
+def monitored(model: Model, rows: Rows, alpha: float) -> Model:
+    """The model with its limits for new rows."""
+    from eigenlens.analysis.monitoring.limits import Calibration
+
+    linear = model.principal_axes
+    assert linear is not None
     with serial_blas():
-        limits = Calibration(saved.model, rows, alpha, saved.unstored_missing).new()
-    return replace(saved, model=replace(saved.model, limits=limits))
+        return replace(linear, limits=Calibration(linear, rows, alpha).new())

@@ -8,26 +8,25 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 from cyclopts import Parameter
 
-from eigenlens.analysis.wording import gap_lines
 from eigenlens.cli import outputs, terminal
 from eigenlens.cli.arguments import (
     DETECT,
+    CountText,
     Json,
     Output,
-    Reading,
+    ReadFlags,
     Scale,
     Scheduler,
     Stream,
     Unstored,
 )
-from eigenlens.cli.counts import Components, count_of, step_of
 from eigenlens.cli.filling import write_filled
-from eigenlens.cli.gaps import gaps_model, gaps_request
+from eigenlens.cli.fitting import count_of, fitted, gaps_request, step_of
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import Result, write_result
 from eigenlens.cli.summary import record
@@ -37,11 +36,12 @@ from eigenlens.data.source import Source
 from eigenlens.data.spill import Spill
 from eigenlens.data.stamp import Stamp
 from eigenlens.errors import InputError, blaming
-from eigenlens.methods.model import Model
-from eigenlens.methods.ppca.fit import Manner
-from eigenlens.methods.ppca.inference import AroundGaps, Inference
+from eigenlens.methods.registry import PPCA
+from eigenlens.model import Model
+from eigenlens.model.inference import AroundGaps, Inference
+from eigenlens.model.linear import LinearModel
 from eigenlens.readers.files import is_text, title
-from eigenlens.readers.options import Options
+from eigenlens.readers.options import ReadOptions
 
 
 def impute(
@@ -49,13 +49,13 @@ def impute(
     /,
     *,
     output: Output,
-    components: Components = None,
+    components: CountText = None,
     scale: Scale = None,
     unstored: Unstored = None,
     clip: Annotated[bool, Parameter(negative="--no-clip")] = True,
     as_json: Json = False,
     scheduler: Scheduler = None,
-    reading: Reading = DETECT,
+    reading: ReadFlags = DETECT,
 ) -> None:
     """Fill a file's gaps by probabilistic PCA, and leave all else as it was.
 
@@ -77,12 +77,15 @@ def impute(
     as_json
         Print one JSON object instead of the summary.
     """
-    count, streams = count_of(components or "all"), outputs.is_stream(output)
+    count, streams = count_of(components) if components else "likelihood", outputs.is_stream(output)
     own, suffix = _own_suffix(data, reading), output.suffix.lower()
     outputs.check_outputs([data], output, as_json, also=own)
     in_kind = own is not None and (streams or suffix == own)
     request = gaps_request(reading, unstored, whole_table=not in_kind and suffix != ".npy")
-    manner = Manner(request.unstored_missing, supported=components is None)
+    parameters = {
+        "n_components": count,
+        "unstored": "missing" if request.unstored_missing else "zero",
+    }
     with workplace(reading, scheduler) as place, _readable_twice(data) as path:
         stamp = Stamp.of(path)
         source = place.read(path, request, title(data))
@@ -92,11 +95,10 @@ def impute(
                     "Numbers would not fit its fixed columns. Write a .parquet or .tsv file."
                 )
             pieces = place.pieces(source)
-            scaled = source.is_table if scale is None else scale
             rows = as_rows(source) if scheduler is None else pieces
-            model = gaps_model(source, rows, count, scaled, manner)
-        inference = Inference.of(model.subspace, request.unstored_missing)
-        inference = inference.within(model.bounds if clip else None)
+            model = cast(LinearModel, fitted(source, rows, parameters, scale, PPCA))
+        assert model.likelihood is not None
+        inference = Inference.of(model).within(model.likelihood.bounds if clip else None)
         filling = AroundGaps.cellwise(inference, inference.filled, pieces.profile)
         names, shapes = model.variable_names(), (source.item_shape, source.recording)
         result = Result("filled rows", source, pieces, filling, names, *shapes)
@@ -114,7 +116,7 @@ def impute(
         )
 
 
-def _own_suffix(data: Path, reading: Options) -> str | None:
+def _own_suffix(data: Path, reading: ReadOptions) -> str | None:
     """The suffix of an output that keeps the input's text, or None if that is no text table."""
     if not is_text(data) or reading.triplets:
         return None
@@ -122,11 +124,11 @@ def _own_suffix(data: Path, reading: Options) -> str | None:
 
 
 def _summary(data: Path, source: Source, model: Model, output: Path, clip: bool) -> str:
-    kept, share = model.shape[0], model.explained_variance_ratio.sum()
+    kept, share = model.shape[0], model.shares.sum()
     return terminal.paragraph(
         [
             *terminal.what_was_read(data, source),
-            *gap_lines(model),
+            *model.notes(),
             f"Components: {kept:,}, with {share:.1%} of the variance (-k changes this).",
             *["Fills are held within each column's observed range (--no-clip frees them)."] * clip,
             f"Certificate: {model.certificate}",

@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -18,15 +18,15 @@ from eigenlens.cli.apply import observations
 from eigenlens.cli.arguments import (
     DETECT,
     Alpha,
+    CountText,
     Json,
     MaybeOutput,
-    Reading,
+    ReadFlags,
     Scale,
     Scheduler,
     Stream,
 )
-from eigenlens.cli.counts import DEFAULT_COUNT, Components, count_of, step_of
-from eigenlens.cli.fitting import fitted, rate_of
+from eigenlens.cli.fitting import counted_as, fitted, rate_of, step_of
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import labelled, write_table
 from eigenlens.cli.workplace import workplace
@@ -34,15 +34,15 @@ from eigenlens.data.containers import as_rows
 from eigenlens.data.rows import Rows
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError, blaming
-from eigenlens.methods.model import Limits, Model
-from eigenlens.modelfile import Parameter, Saved, read_model
+from eigenlens.model.linear import LinearModel
+from eigenlens.modelfile import read_model
 from eigenlens.readers.files import title
 from eigenlens.readers.options import Request
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from eigenlens.analysis.monitor import Check
+    from eigenlens.analysis.monitoring import Check
 
 _MOST_LISTED, _RUN_ROWS = 20, 2**18
 # Rows at this many times a limit are left out of the next fit, while they are few.
@@ -55,12 +55,12 @@ def outliers(
     /,
     *,
     output: MaybeOutput = None,
-    components: Components = None,
+    components: CountText = None,
     scale: Scale = None,
     alpha: Alpha = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
-    reading: Reading = DETECT,
+    reading: ReadFlags = DETECT,
 ) -> None:
     """Flag odd rows, and name the column behind each.
 
@@ -79,8 +79,7 @@ def outliers(
     as_json
         Print one JSON object instead of the summary.
     """
-    from eigenlens.analysis.monitor import Check
-    from eigenlens.analysis.subject import Subject
+    from eigenlens.analysis.monitoring import Check
 
     outputs.check_table(output)
     outputs.check_outputs([model, *([data] if data else [])], output, as_json)
@@ -88,7 +87,7 @@ def outliers(
         raise InputError(
             "A model's limits are fixed. Give -k, --scale and --alpha to fit --monitor."
         )
-    path, count, rate = data or model, count_of(components or DEFAULT_COUNT), rate_of(alpha)
+    path, parameters, rate = data or model, counted_as(components), rate_of(alpha)
     with workplace(reading, scheduler) as place:
         saved = None if data is None else _limited(model)
         source = (
@@ -96,17 +95,15 @@ def outliers(
             if saved
             else place.read(path, Request(reading))
         )
-        with blaming(title(path)), working("Checking" if saved else step_of(count)):
+        with (
+            blaming(title(path)),
+            working("Checking" if saved else step_of(parameters.get("n_components"))),
+        ):
             rows = as_rows(source) if scheduler is None else place.pieces(source)
             if saved is None:
-                scaled = source.is_table if scale is None else scale
-                check, notes = _against_itself(
-                    source, rows, {"n_components": count, "scale": scaled}, rate
-                )
+                saved, check, notes = _against_itself(source, rows, parameters, scale, rate)
             else:
-                kept = cast(Model, saved.model)
-                subject, notes = Subject(kept, saved.unstored_missing), []
-                check = Check.of(subject, rows, cast(Limits, kept.limits), None)
+                check, notes = Check.of(saved, rows), []
         source.check_unchanged()
         streams = outputs.is_stream(output)
         if output is not None:
@@ -114,38 +111,37 @@ def outliers(
                 texts, frames = len(source.label_names), labelled(source, _frames(check))
                 write_table(file, output.suffix.lower(), frames, 8, [*range(texts), texts + 4])
         if as_json:
-            print(json.dumps(_record(source, check, notes)))
+            print(json.dumps(_record(source, saved, check, notes)))
             return
         lines = [*terminal.what_was_read(path, source), *notes, "", *_findings(source, check)]
         lines += [f"Wrote every row's result to {output}"] * bool(output and not streams)
         print(terminal.paragraph(lines), file=sys.stderr if streams else sys.stdout)
 
 
-def _limited(path: Path) -> Saved:
+def _limited(path: Path) -> LinearModel:
     if path.is_file() and not zipfile.is_zipfile(path):
         raise InputError(
             f"{path}: It is no model. Give a file from fit --monitor --model and then the new "
             "rows, or the data alone."
         )
-    saved = read_model(path)
-    if getattr(saved.model, "limits", None) is None:
+    saved = read_model(path).principal_axes
+    if saved is None or saved.limits is None:
         raise InputError(f"{path}: It has no limits. Fit it with --monitor.")
     return saved
 
 
 def _against_itself(
-    source: Source, rows: Rows, parameters: dict[str, Parameter], alpha: float
-) -> tuple[Check, list[str]]:
+    source: Source, rows: Rows, parameters: dict[str, Any], scale: bool | None, alpha: float
+) -> tuple[LinearModel, Check, list[str]]:
     """A gross error bends the fit and hides lesser ones, so the fit is made again without it."""
-    from eigenlens.analysis.monitor import Check
-    from eigenlens.analysis.subject import Subject
-    from eigenlens.methods.monitoring.limits import Calibration
+    from eigenlens.analysis.monitoring import Check
+    from eigenlens.analysis.monitoring.limits import Calibration
 
     aside, kept = np.zeros(len(source), bool), rows
     for round_ in range(_MOST_REFITS + 1):
-        model = cast(Model, fitted(source, kept, parameters).model)
-        check = Check.of(Subject(model, False), rows, Calibration(model, kept, alpha).own(), None)
-        gross = aside | (check._excess() > _GROSS)
+        model = cast(LinearModel, fitted(source, kept, parameters, scale))
+        check = Check.of(model, rows, Calibration(model, kept, alpha).own())
+        gross = aside | (check.excess > _GROSS)
         too_many = gross.mean() > _MOST_ASIDE or np.sum(~gross) < model.shape[0] + 10
         if round_ == _MOST_REFITS or too_many or gross.sum() == aside.sum():
             break
@@ -153,28 +149,28 @@ def _against_itself(
     count, left = model.shape[0], int(aside.sum())
     without = f", fitted without the {left:,} most extreme row{'s' * (left > 1)}" * bool(left)
     own = f"Checked against its own {count:,} component{'s' * (count > 1)}{without}."
-    return check, [terminal.scaling(model.scale), own]
+    return model, check, [terminal.scaling(model), own]
 
 
 def _frames(check: Check) -> Iterator[pl.DataFrame]:
     import polars as pl
 
-    from eigenlens.analysis.monitor import CAUSES
+    from eigenlens.analysis.monitoring import CAUSES
 
-    names = pl.Series(check._subject.variables)
+    names = pl.Series(check.variables)
     for start in range(0, len(check.t2), _RUN_ROWS):
         span = slice(start, start + _RUN_ROWS)
         columns = {"T2": check.t2, "SPE": check.spe, "flagged": check.flagged, "gaps": check.gaps}
         frame = pl.DataFrame({name: column[span] for name, column in columns.items()})
-        causes = pl.from_numpy(check._found[span, -4:], CAUSES[2:], orient="row").fill_nan(None)
+        causes = pl.from_numpy(check.measured[span, -4:], CAUSES[2:], orient="row").fill_nan(None)
         yield frame.hstack(
             causes.with_columns(column=names.gather(causes["column"].cast(pl.Int64)))
         )
 
 
-def _places(source: Source, check: Check, chosen: Array) -> list[str]:
+def _places(source: Source, chosen: Array) -> list[str]:
     """Where the rows stand in the file, each with the label that tells rows apart best."""
-    places = [check._rows.profile.row(int(at)) for at in chosen]
+    places = [source.row_name(at) for at in chosen.tolist()]
     if source.labels is None or not source.label_names:
         return places
     import polars as pl
@@ -188,18 +184,20 @@ def _places(source: Source, check: Check, chosen: Array) -> list[str]:
     ]
 
 
-def _record(source: Source, check: Check, notes: list[str]) -> dict[str, object]:
-    worst, model = check._worst(), check._subject.model
-    causes = check._causes(worst)
-    rows = zip(worst.tolist(), _places(source, check, worst), causes.values.tolist(), strict=True)
+def _record(
+    source: Source, model: LinearModel, check: Check, notes: list[str]
+) -> dict[str, object]:
+    worst = check.worst()
+    causes = check.causes_of(worst)
+    rows = zip(worst.tolist(), _places(source, worst), causes.values.tolist(), strict=True)
     keys = "index", "place", *map(str.lower, causes.columns)
     return {
         "n_samples": len(source),
         "n_components": model.shape[0],
         "n_missing": int(check.gaps.sum()),
-        "scaled": model.scale is not None,
+        "scaled": model.preprocessing.scales,
         "notes": [*source.notes, *notes],
-        "alpha": check._statistics.limits.alpha,
+        "alpha": check.alpha,
         "t2_limit": check.t2_limit,
         "spe_limit": check.spe_limit,
         "n_flagged": len(worst),
@@ -208,10 +206,10 @@ def _record(source: Source, check: Check, notes: list[str]) -> dict[str, object]
 
 
 def _findings(source: Source, check: Check) -> list[str]:
-    lines, worst = check._verdict(), check._worst()
+    lines, worst = check.verdict(), check.worst()
     if len(shown := worst[:_MOST_LISTED]):
         title = "Flagged rows, worst first, each with the column that is most to blame"
-        table = replace(check._causes(shown), index=_places(source, check, shown), title=title)
+        table = replace(check.causes_of(shown), index=_places(source, shown), title=title)
         more = [f"... and {len(worst) - len(shown):,} more (-o or --json gives them all)"]
         lines += ["", *str(table).splitlines(), *more * (len(worst) > len(shown))]
     return lines

@@ -16,7 +16,7 @@ from eigenlens.data.names import folded
 from eigenlens.data.pictures import picture_shape, quantized
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError
-from eigenlens.methods.model import Fitted
+from eigenlens.model import Model
 from eigenlens.readers.listing import IMAGES
 
 
@@ -62,20 +62,19 @@ def _file_names(source: Source) -> Iterator[str]:
         yield name
 
 
-def _levels(model: Fitted, source: Source, first: Array) -> tuple[int, type]:
+def _levels(model: Model, source: Source, first: Array) -> tuple[int, type]:
     """The value that is white, and the depth to write."""
     given = source.values.dtype if source.item_shape else None
     if given in (np.uint8, np.uint16):
         return np.iinfo(given).max, np.dtype(given).type
     # What is rebuilt may overshoot the originals, but not by as much again.
-    mean = getattr(model, "mean", None)
-    peak = max(first.max(), 0 if mean is None else mean.max())
+    peak = max(first.max(), model.preprocessing.invert(np.zeros(model.shape[1])).max())
     if peak > 2 * 65_535 or first.min() < -0.75 * peak:
         raise InputError("Its values lie outside those of an image. Write an .npy file.")
     return (65_535, np.uint16) if peak > 2 * 255 else (255 if peak > 2 else 1, np.uint8)
 
 
-def _encoded(model: Fitted, result: Result, shape: tuple[int, ...]) -> Iterator[bytes]:
+def _encoded(model: Model, result: Result, shape: tuple[int, ...]) -> Iterator[bytes]:
     from PIL import Image
 
     levels = None
@@ -88,8 +87,8 @@ def _encoded(model: Fitted, result: Result, shape: tuple[int, ...]) -> Iterator[
             yield file.getvalue()
 
 
-def write_pictures(output: Path, model: Fitted, result: Result) -> None:
-    if (shape := picture_shape(model.item_shape or result.item_shape)) is None:
+def write_pictures(output: Path, model: Model, result: Result) -> None:
+    if (shape := picture_shape(model.schema.item_shape or result.item_shape)) is None:
         raise InputError(
             f"Its rows are not pictures, so {output} must end in .csv, .tsv, .parquet or .npy."
         )

@@ -17,7 +17,7 @@ import numpy as np
 
 from eigenlens.arrays import Array
 from eigenlens.data.names import printable
-from eigenlens.data.source import Table
+from eigenlens.data.source import TableLayout
 from eigenlens.errors import InputError
 from eigenlens.readers.unpacking import gunzipped
 
@@ -92,7 +92,7 @@ class _Syntax:
         )
 
 
-def retype(path: Path, out: BinaryIO, table: Table, runs: Iterator[Run]) -> None:
+def retype(path: Path, out: BinaryIO, table: TableLayout, runs: Iterator[Run]) -> None:
     """Write the text at `path`, gunzipped if need be, with the runs' values in its gaps."""
     assert table.text is not None
     syntax, variables = _Syntax(table.text.separator, table.mark or "."), np.array(table.variables)

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from eigenlens.analysis.wording import leading
 from eigenlens.arrays import Array
 from eigenlens.data.names import printable
 from eigenlens.data.source import Source
-from eigenlens.methods.model import Fitted
+from eigenlens.model import Model, leading
 from eigenlens.readers.files import title
 
 _MOST_COMPONENTS, _LONGEST_NAME = 20, 28
@@ -28,9 +27,9 @@ def what_was_read(path: Path, source: Source) -> list[str]:
     return [f"{title(path)}: {size}", *source.notes]
 
 
-def variance_table(model: Fitted, last: tuple[str, Array] | None = None) -> list[str]:
-    """Each component's variance, its share of the total, the share so far, and a `last` column."""
-    variances, shares = model.variances()
+def variance_table(model: Model) -> list[str]:
+    """Each component's variance, its share of the total, the share so far, and its statistic."""
+    (variances, shares), last = model.explained(), model.statistic()
     rows = zip(model.score_names(), variances, shares, shares.cumsum(), strict=True)
     lines = ["{:<9}{:>14.6g}{:>9.2%}{:>12.2%}".format(*row) for row in rows]
     header = f"{'Component':<9}{'Variance':>14}{'Share':>9}{'Cumulative':>12}"
@@ -43,27 +42,27 @@ def variance_table(model: Fitted, last: tuple[str, Array] | None = None) -> list
     return [header, *lines]
 
 
-def leading_variables(model: Fitted) -> list[str]:
+def leading_variables(model: Model) -> list[str]:
     weights, meaning = model.patterns()
     pairs = zip(model.score_names(), weights[:_MOST_COMPONENTS], strict=False)
     lines = [f"{name:<5} {heaviest(model, axis)}" for name, axis in pairs]
     return [f"Leading variables ({meaning})", *lines]
 
 
-def heaviest(model: Fitted, weights: Array) -> str:
+def heaviest(model: Model, weights: Array) -> str:
     order, others = leading(weights)
     named = ", ".join(f"{_name(model, int(index))} {weights[index]:+.2f}" for index in order)
     return named + f" and {others:,} more" * bool(others)
 
 
-def scaling(scale: Array | None) -> str:
-    if scale is None:
+def scaling(model: Model) -> str:
+    if not model.preprocessing.scales:
         return "Columns were centred but not standardised (--scale standardises them)."
     return "Columns were standardised (--no-scale keeps their units)."
 
 
-def _name(model: Fitted, index: int) -> str:
-    if model.item_shape is not None:
-        return str([int(at) for at in np.unravel_index(index, model.item_shape)])
-    name = f"x{index}" if model.columns is None else model.columns[index]
+def _name(model: Model, index: int) -> str:
+    if (shape := model.schema.item_shape) is not None:
+        return str([int(at) for at in np.unravel_index(index, shape)])
+    name = f"x{index}" if model.schema.columns is None else model.schema.columns[index]
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."

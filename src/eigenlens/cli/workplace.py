@@ -16,7 +16,7 @@ from eigenlens.data.containers import cluster_rows, streamed_rows
 from eigenlens.data.source import Source
 from eigenlens.data.streamed import StreamedRows
 from eigenlens.errors import EigenlensError, InputError
-from eigenlens.readers.options import Options, Request
+from eigenlens.readers.options import ReadOptions, Request
 
 if TYPE_CHECKING:
     from eigenlens.data.cluster import DaskRows
@@ -40,7 +40,7 @@ class Workplace:
 
 
 @contextmanager
-def workplace(options: Options, scheduler: str | None) -> Iterator[Workplace]:
+def workplace(options: ReadOptions, scheduler: str | None) -> Iterator[Workplace]:
     """The budget covers the whole process, unless it is too small even for the libraries."""
     budget = options.budget
     with ExitStack() as stack:

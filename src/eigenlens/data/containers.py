@@ -66,7 +66,7 @@ def _unweighted_rows(data: Any, columns: Sequence[str] | None, lazy: bool) -> Ro
     if type(data) is not np.ndarray:
         if hasattr(type(data), "__dask_graph__"):
             return _dask_rows(data, columns, lazy)
-        if _is_on_device(data):
+        if is_on_device(data):
             return _device_rows(data)
         on_disk = isinstance(data, np.memmap)
         if hasattr(type(data), "columns"):
@@ -147,7 +147,7 @@ def _dask_rows(data: Any, columns: Sequence[str] | None, lazy: bool) -> Rows:
     return rows
 
 
-def _is_on_device(data: Any) -> bool:
+def is_on_device(data: Any) -> bool:
     kind = type(data)
     if isinstance(data, np.ndarray | np.generic) or not hasattr(kind, "__dlpack__"):
         return False
@@ -158,7 +158,7 @@ def _is_on_device(data: Any) -> bool:
 
 def on_host(data: Any) -> Any:
     """The data, as a NumPy array if it lay on a device."""
-    if type(data) is np.ndarray or not _is_on_device(data):
+    if type(data) is np.ndarray or not is_on_device(data):
         return data
     from eigenlens.data.device import to_host
 

@@ -7,17 +7,6 @@ from typing import Any
 
 from eigenlens.errors import InputError
 
-_SCORE_STEMS = (
-    "pca",
-    "incrementalpca",
-    "kernelpca",
-    "probabilisticpca",
-    "hebbianpca",
-    "truncatedsvd",
-    "fastica",
-    "IC",
-)
-
 
 def folded(name: str) -> str:
     """A name without its letter case, spacing, Unicode form or a spreadsheet's leading quote."""
@@ -65,11 +54,13 @@ def column_numbers(data: Any) -> Sequence[float] | None:
     return tuple(labels.tolist()) if usable else None
 
 
-def by_numbers(data: Any, numbers: Sequence[float] | None) -> Any:
-    """A frame with the columns of these `column_numbers`, in order.
+def is_counting(labels: Sequence[Any]) -> bool:
+    """Whether labels are only 0, 1, 2 and so on, which say nothing."""
+    return list(labels) == list(range(len(labels)))
 
-    Labels that are only 0, 1, 2 and so on say nothing, so against other labels they go by position.
-    """
+
+def by_numbers(data: Any, numbers: Sequence[Any] | None) -> Any:
+    """A pandas frame with the columns that have these labels, in order. Other data is as it was."""
     if numbers is None or (labels := _pandas_labels(data)) is None:
         return data
     given, wanted = labels.tolist(), list(numbers)
@@ -77,12 +68,15 @@ def by_numbers(data: Any, numbers: Sequence[float] | None) -> Any:
         return data
     if not (missing := set(wanted) - set(given)):
         return data[wanted]
-    by_position = any(each == list(range(len(each))) for each in (given, wanted))
-    if by_position or column_numbers(data) is None:
+    if (
+        is_counting(given)
+        or is_counting(wanted)
+        or isinstance(given[0], str) != isinstance(wanted[0], str)
+    ):
         return data
+    lacking = listed([str(number) for number in wanted if number in missing])
     raise InputError(
-        f"X lacks the columns {listed([str(number) for number in sorted(missing)])}, which were "
-        "fitted. To match by position, pass its to_numpy()."
+        f"X lacks the columns {lacking}, which were fitted. To go by position, pass its to_numpy()."
     )
 
 
@@ -105,11 +99,6 @@ def score_names(count: int) -> list[str]:
     return [f"PC{number}" for number in range(1, count + 1)]
 
 
-def source_names(count: int) -> list[str]:
-    """Counted from 0, so that a source's name and its index agree."""
-    return [f"IC{index}" for index in range(count)]
-
-
 def chosen_scores(words: Iterable[str], names: Sequence[str], asker: str) -> list[int]:
     """The scores that are named in full, or by their number where that is also their index."""
     places = {folded(name): index for index, name in enumerate(names)}
@@ -124,10 +113,10 @@ def chosen_scores(words: Iterable[str], names: Sequence[str], asker: str) -> lis
     return chosen
 
 
-def score_columns(names: Sequence[str], count: int) -> list[str] | None:
-    """Those of `names` that are the scores, in order, as the commands or an estimator name them."""
-    prefixed = ([f"{stem}{i}" for i in range(count)] for stem in _SCORE_STEMS)
-    for wanted in (score_names(count), *prefixed):
+def score_columns(names: Sequence[str], own: list[str], stems: Iterable[str]) -> list[str] | None:
+    """Those of `names` that are a model's scores, in order: its `own` names, or a stem's."""
+    count = len(own)
+    for wanted in (own, *([f"{stem}{i}" for i in range(count)] for stem in stems)):
         found = [at for at in find(names, wanted) if at is not None]
         if len(found) == count:
             return [names[at] for at in found]
@@ -161,3 +150,13 @@ def printable(text: str) -> str:
 def quoted(text: str) -> str:
     """A name or a cell for a message, cut short if it is long."""
     return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
+
+
+def counted(count: int, noun: str) -> str:
+    """A number with its noun, in the singular or the plural."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def joined_words(words: Sequence[str]) -> str:
+    """As in a sentence: "a, b and c"."""
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"

@@ -216,3 +216,21 @@ def has_gaps(rows: Rows, unstored_missing: bool) -> bool:
         return bool(np.isnan(values.max(initial=0)))
 
     return rows.profile.dtype.kind == "f" and bool(rows.sum(found))
+
+
+def observed_sums(rows: Rows, reading: Reading) -> tuple[Array, Array]:
+    """Each column's weight, sum and squares; and the rows' weight, cells and empty ones."""
+    width = rows.profile.n_columns
+
+    def part(block: Block) -> Array:
+        total = np.zeros(3 * width + 3)
+        columns = total[:-3].reshape(3, width, 1)
+        for tile, weights in reading.tiles(block):
+            columns[0] += tile.by_variable(weights[None], mask=True)
+            columns[1] += tile.by_variable(weights[None])
+            columns[2] += tile.squared().by_variable(weights[None])
+            total[-3:] += weights @ (tile.counts > 0), tile.counts.sum(), (tile.counts == 0).sum()
+        return total
+
+    total = rows.sum(part)
+    return total[:-3].reshape(3, width), total[-3:]

@@ -32,7 +32,7 @@ class TextForm:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableLayout:
     """Where a table's numbers stand in its file, before any transposing or arranging."""
 
     names: tuple[str, ...]
@@ -93,7 +93,7 @@ class Source:
     """Each column's rounding unit, where the columns came in different dtypes."""
     recording: tuple[tuple[int, ...], int] | None = field(default=None, repr=False)
     """The shape of an array whose variables lay along one axis, and that axis."""
-    table: Table | None = field(default=None, repr=False)
+    table: TableLayout | None = field(default=None, repr=False)
     stamp: Stamp | None = field(default=None, repr=False)
     """Of a file that is mapped, and so is still read whenever the values are."""
 
@@ -119,6 +119,10 @@ class Source:
         if not isinstance(self.values, np.ndarray):
             raise InputTypeError("A sparse or streamed source cannot become a NumPy array.")
         return np.array(self.values, dtype, copy=copy)
+
+    def row_name(self, index: int) -> str:
+        """How a message refers to a row."""
+        return f"row index {index}" if self.places is None else self.places.name(index)
 
     def check_unchanged(self) -> None:
         if self.stamp is not None:

@@ -26,6 +26,8 @@ class Scaling:
     centre: bool = True
     scale: bool = False
     ddof: float = 1
+    unstored_missing: bool = False
+    """Whether the cells that a sparse matrix does not store are gaps, rather than zeros."""
 
 
 @dataclass(slots=True)  # Never changed, but freezing its many fields would slow small fits.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -97,6 +98,12 @@ class Summary:
     @property
     def width(self) -> int:
         return len(self.resolutions)
+
+    @property
+    def weighted(self) -> bool:
+        """Whether any row had a weight other than 1."""
+        even = math.isclose(self.n_independent, self.n_rows)
+        return not (even and self.moments.weight == self.n_rows)
 
     @property
     def nbytes(self) -> int:

@@ -1,67 +1,144 @@
-"""What every estimator shares: the names of its input and of its scores."""
+"""What every estimator shares: fitting through the registry, and the names of its columns."""
 
 from __future__ import annotations
 
 import warnings
-from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
-from eigenlens.data.containers import as_rows
+from eigenlens.arrays import Array
+from eigenlens.data.containers import as_rows, budget_of, is_on_device, on_host
 from eigenlens.data.faults import check_finite
 from eigenlens.data.names import by_numbers, score_columns
 from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.errors import InputError
-from eigenlens.methods.model import Description, Fitted
+from eigenlens.methods.registry import METHODS, score_stems
+from eigenlens.model import Schema
 
 
-class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
-    """A scikit-learn transformer whose fitted state is a `Fitted` model."""
+class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A scikit-learn transformer whose parameters are the options of one registered method."""
 
-    @abstractmethod
-    def _model(self) -> Fitted:
-        """The fitted state, as `_adopt` takes it."""
+    _method: ClassVar[str]
+    _fitted: Any
 
-    @abstractmethod
+    def _options(self) -> Any:
+        """The parameters, checked."""
+        kind = METHODS[self._method].options_class
+        return kind(*[getattr(self, name) for name in kind.names()])
+
+    def _fit(self, X: Any, sample_weight: Any = None, **targets: Any) -> Rows:
+        """Returns the training rows."""
+        options = self._options()
+        with budget_of(X):
+            rows = as_rows(self._for_fitting(X), sample_weight)
+            model = METHODS[self._method].fitted(rows, options, X, **targets)
+        self._adopt(model)
+        self._warn(model)
+        return rows
+
+    def _for_fitting(self, data: Any) -> Any:
+        """The data in a form that the method takes."""
+        return on_host(data)
+
+    def _warn(self, model: Any) -> None:
+        model.warn(stacklevel=4)
+
     def _adopt(self, model: Any) -> None:
         """Set the fitted attributes."""
+        self._fitted = model
+        self.explained_variance_, self.explained_variance_ratio_ = model.explained()
+        self.scale_, self.certificate_ = model.preprocessing.scale, model.certificate
+        self.n_components_, width = model.shape
+        self.n_samples_ = model.n_samples
+        self._name(width, model.schema)
 
-    def _saved_state(self) -> Any:
-        """What the model file holds beside the model, such as what training goes on from."""
-        return None
+    def _name(self, width: int, schema: Schema) -> None:
+        """Set the attributes that describe the input."""
+        self.n_features_in_, self.item_shape_, self._schema = width, schema.item_shape, schema
+        self._set("feature_names_in_", schema.columns and np.array(schema.columns, dtype=object))
 
-    def _resume(self, model: Any, state: Any, /) -> None:
-        """`_adopt`, with the `_saved_state`."""
-        self._adopt(model)
+    def _set(self, name: str, value: object) -> None:
+        """Set an attribute that is absent where it would be None."""
+        if value is None:
+            self.__dict__.pop(name, None)
+        else:
+            setattr(self, name, value)
+
+    def _model(self) -> Any:
+        """The fitted `Model`."""
+        if "_fitted" not in vars(self):
+            check_is_fitted(self, "_fitted")
+        return self._fitted
 
     def _prepared(self, data: Any) -> Any:
-        """The data in a form that `as_rows` takes."""
+        """Data for a chart, in a form that `as_rows` takes."""
         return data
 
-    def _name(self, width: int, columns: tuple[str, ...] | None, description: Description) -> None:
-        """Set the attributes that describe the input."""
-        self.n_features_in_ = width
-        self._labels, self.item_shape_, self._numbers = description
-        if columns is not None:
-            self.feature_names_in_ = np.array(columns, dtype=object)
-        elif "feature_names_in_" in vars(self):
-            del self.feature_names_in_
+    def _predictions(self, data: Any) -> dict[str, Array] | None:
+        """Labels that the model gives to rows, for a report to colour them by."""
+        return None
 
-    def _description(self) -> Description:
-        return self._labels, self.item_shape_, self._numbers
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the components of X, which is never modified.
 
-    def _names(self) -> tuple[str, ...] | None:
-        names = vars(self).get("feature_names_in_")
-        return None if names is None else tuple(names)
+        Parameters
+        ----------
+        X : array-like, sparse matrix, dataframe or Source of shape (n_samples, n_features)
+        y : ignored
 
-    def _like_training(
-        self, X: Any, sample_weight: Any = None, lazy: bool = False, width: int | None = None
-    ) -> Rows:
-        names, width = vars(self).get("feature_names_in_"), width or self.n_features_in_
-        if numbers := vars(self).get("_numbers"):
-            X = by_numbers(X, numbers)
+        Returns
+        -------
+        self
+        """
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit, and return what ``transform(X)`` would."""
+        rows = self._fit(X)
+        return self._project(as_rows(X) if is_on_device(X) else rows)
+
+    def transform(self, X: Any) -> Any:
+        """The scores of X on the components. Dataframe columns are matched by name.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, dataframe or Source of shape (n_samples, n_features)
+
+        Returns
+        -------
+        array of shape (n_samples, n_components)
+            float32 for float32 and float16 input, and float64 otherwise. It is lazy for a Dask
+            collection. A linear map leaves an Array API array on its device.
+        """
+        return self._project(self._like_training(X, lazy=True))
+
+    def _project(self, rows: Rows) -> Any:
+        return self._model().projection(rows.profile).of_rows(rows)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Map scores back to rows in the original units.
+
+        Parameters
+        ----------
+        X : array-like or dataframe of shape (n_samples, n_components)
+
+        Returns
+        -------
+        array of shape (n_samples, n_features)
+        """
+        model, scores = self._model(), self._as_scores(X)
+        return model.reconstruction(scores.profile).of_rows(scores)
+
+    def _like_training(self, X: Any, sample_weight: Any = None, lazy: bool = False) -> Rows:
+        """The rows of X, with the fitted columns in their order."""
+        names, width = vars(self).get("feature_names_in_"), self._width()
+        if (schema := vars(self).get("_schema")) is not None and schema.numbers:
+            X = by_numbers(X, schema.numbers)
         rows = as_rows(X, sample_weight, names, lazy)
         profile, estimator = rows.profile, type(self).__name__
         if profile.n_columns != width:
@@ -82,12 +159,24 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             )
         return rows
 
+    def _width(self) -> int:
+        """The number of columns that the model takes."""
+        return int(self._model().shape[1])
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.n_components_)
+
     def _as_scores(self, X: Any) -> Rows:
         """Scores as `transform` gives them, with named columns put in their order."""
         scores = as_rows(X, lazy=True)
         if given := scores.profile.names:
             own = list(self.get_feature_names_out())
-            names = own if set(own) <= set(given) else score_columns(given, len(own))
+            names = (
+                own
+                if set(own) <= set(given)
+                else score_columns(given, self._model().score_names(), score_stems())
+            )
             if names and tuple(names) != given:
                 scores = as_rows(X, columns=names, lazy=True)
         if scores.profile.n_columns != self._n_features_out:

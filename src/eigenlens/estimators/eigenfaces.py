@@ -11,17 +11,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from eigenlens.analysis.inputs import RowLabels
 from eigenlens.analysis.matches import Matches
-from eigenlens.analysis.subject import Labels
 from eigenlens.arrays import Array
-from eigenlens.data.containers import as_rows
 from eigenlens.data.source import Source
 from eigenlens.errors import InputError
-from eigenlens.estimators import parameters
 from eigenlens.estimators.pca import PCA
-from eigenlens.methods.faces import Gallery, Name, fit_faces
-from eigenlens.methods.model import Model
-from eigenlens.methods.settings import Keep, Settings
+from eigenlens.methods.faces import Name
+from eigenlens.model import parameters
 from eigenlens.readers.files import read_request
 from eigenlens.readers.options import Request
 from eigenlens.readers.portraits import people_of, portraits
@@ -64,18 +61,14 @@ class Eigenfaces(ClassifierMixin, PCA):
     array(['B', 'not a face'], dtype=object)
     """
 
+    _method = "faces"
+
     def __init__(self, n_components: int | float | str | None = None) -> None:
         self.n_components = n_components
 
-    def _settings(self) -> Settings:
-        return Settings()
-
-    def _whitens(self) -> bool:
-        return False
-
     def _source(self, images: Any, fitting: bool = False) -> Source:
         if not fitting:
-            self._require_fitted()
+            self._model()
         shape, width = ((), None) if fitting else (self.item_shape_ or (), self.n_features_in_)
         if isinstance(images, str | os.PathLike):
             images = read_request(Path(images), Request(portraits=shape))
@@ -96,25 +89,28 @@ class Eigenfaces(ClassifierMixin, PCA):
         """
         source = self._source(images, fitting=True)
         people = people_of(source) if names is None else _names(names)
-        count = self.n_components
-        keep = None if count is None else Keep.of(count, as_rows(source).profile, 2)
-        self._resume(*fit_faces(source, people, keep))
+        self._fit(source, source=source, names=people)
         return self
 
-    def _resume(self, model: Model, gallery: Gallery, /) -> None:
-        self._adopt(model)
-        self._gallery, self.scores_ = gallery, gallery.scores
-        self.classes_ = np.array(gallery.names, object)
+    def _adopt(self, model: Any) -> None:
+        super()._adopt(model)
+        gallery = model.gallery
+        self.classes_, self.scores_ = np.array(gallery.names, object), gallery.scores
         self.names_ = self.classes_[gallery.people]
         self.distance_limit_, self.oddness_limit_ = gallery.distance_limit, gallery.oddness_limit
-        self.mean_face_ = np.asarray(model.mean).reshape(model.item_shape or -1)
+        self.mean_face_ = self.mean_.reshape(self.item_shape_ or -1)
         self.eigenfaces_ = self.components_.reshape(-1, *self.mean_face_.shape)
 
-    def _saved_state(self) -> Gallery:
+    def _model(self) -> Any:
         """With the limits as they now stand, since a user may set them."""
+        model = super()._model()
         distance = parameters.not_negative("distance_limit_", min(self.distance_limit_, 2))
         oddness = parameters.not_negative("oddness_limit_", min(self.oddness_limit_, 1e300))
-        return replace(self._gallery, distance_limit=distance, oddness_limit=oddness)
+        gallery = replace(model.gallery, distance_limit=distance, oddness_limit=oddness)
+        return replace(model, gallery=gallery)
+
+    def _predictions(self, data: Any) -> dict[str, Array]:
+        return {"recognised as": self.predict(data).astype(str)}
 
     def match(self, images: Any, top: int = 3) -> Matches:
         """The nearest people to each image, with their distances.
@@ -130,8 +126,9 @@ class Eigenfaces(ClassifierMixin, PCA):
         Matches
         """
         source, top = self._source(images), parameters.whole("top", top, 1)
-        ranking = self._saved_state().match(self._subspace(), source.values, top)
-        return Matches(**vars(ranking), _labels=Labels.of(source, len(source)))
+        model = self._model()
+        ranking = model.gallery.match(model, source.values, top)
+        return Matches(**vars(ranking), _labels=RowLabels.of(source, len(source)))
 
     def predict(self, images: Any) -> Array:
         """Each image's name, "unknown" or "not a face", in an array of objects."""

@@ -5,15 +5,12 @@ from __future__ import annotations
 from typing import Any, Self
 
 from eigenlens.data.containers import as_rows, budget_of, on_host
-from eigenlens.data.rows import Rows
-from eigenlens.errors import InputError
-from eigenlens.estimators import parameters
+from eigenlens.estimators.base import Estimator
 from eigenlens.estimators.pca import PCA
-from eigenlens.methods.hebbian.network import Network, Rule
-from eigenlens.methods.hebbian.training import Hebbian
-from eigenlens.methods.model import Model
-from eigenlens.methods.plan import Route
-from eigenlens.methods.settings import seed_of
+from eigenlens.methods.hebbian.fit import resume_hebbian
+from eigenlens.methods.pca.plan import Route
+from eigenlens.methods.registry import METHODS
+from eigenlens.model import Schema
 
 
 class HebbianPCA(PCA):
@@ -65,6 +62,8 @@ class HebbianPCA(PCA):
     array([[0., 1., 0.]])
     """
 
+    _method = "hebbian"
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -86,40 +85,18 @@ class HebbianPCA(PCA):
         self.scale = scale
         self.random_state = random_state
 
-    def _method(self) -> Hebbian:
-        parameters.flag("whiten", self.whiten)
-        count, passes, height = (
-            None
-            if (value := getattr(self, name)) is None
-            else parameters.whole(name, value, 1, "None or ")
-            for name in ("n_components", "n_passes", "batch_size")
-        )
-        automatic = isinstance(self.learning_rate, str) and self.learning_rate == "auto"
-        rate = None if automatic else parameters.positive("learning_rate", self.learning_rate)
-        forgetting = parameters.positive("forgetting_factor", self.forgetting_factor, most=1)
-        scale, seed = parameters.flag("scale", self.scale), seed_of(self.random_state)
-        return Hebbian(count, scale, Rule(rate, forgetting, height), passes, seed)
-
     def plan(self, X: Any, sample_weight: Any = None) -> Route:
         """The network is the only route."""
-        count = self._method().nodes(as_rows(X, lazy=True).profile.n_columns)
+        count = self._options().nodes(as_rows(X, lazy=True).profile.n_columns)
         return Route("hebbian", "it was asked for by name", count, False)
 
-    def _fit(self, X: Any, sample_weight: Any) -> Rows:
-        method = self._method()
-        with budget_of(X):
-            rows = as_rows(host := on_host(X))
-            model, network = method.fit(rows)
-        self._resume(model.describing(X), network)
-        return rows if host is X else as_rows(X)
+    def _for_fitting(self, data: Any) -> Any:
+        return on_host(data)
 
-    def _resume(self, model: Model, network: Network) -> None:
-        self._adopt(model)
-        self._network, self.n_samples_seen_, self.n_steps_ = network, network.n_rows, network.steps
-        self.learning_curve_ = network.curve
-
-    def _saved_state(self) -> Network:
-        return self._network
+    def _adopt(self, model: Any) -> None:
+        super()._adopt(model)
+        self.n_samples_seen_, self.n_steps_ = model.network.n_rows, model.network.steps
+        self.learning_curve_ = model.learning_curve
 
     def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]
         """Train a new network on the rows of X, shuffled, and then measure it.
@@ -133,12 +110,12 @@ class HebbianPCA(PCA):
         -------
         self
         """
-        self._fit(X, None)
+        self._fit(X)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:  # type: ignore[override]
         """Fit, and return exactly what ``transform(X)`` would."""
-        return self._project(self._fit(X, None))
+        return Estimator.fit_transform(self, X)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Learn from one row or many, once each. A refused batch changes nothing.
@@ -152,12 +129,10 @@ class HebbianPCA(PCA):
         -------
         self
         """
-        method, before = self._method(), vars(self).get("_network")
-        if before is not None and method.scale != (self.scale_ is not None):
-            raise InputError("A network goes on in the units that it began in. Keep scale, or fit.")
+        options, before = self._options(), vars(self).get("_fitted")
         with budget_of(X):
             rows = as_rows(on_host(X)) if before is None else self._like_training(on_host(X))
-            model, network = method.extended(before, rows)
-        model = model.describing(X) if before is None else model.described_as(self._model())
-        self._resume(model, network)
+            model = resume_hebbian(before, rows, options)
+        schema = Schema.of(X, rows.profile) if before is None else before.schema
+        self._adopt(METHODS[self._method].labelled(model, options, schema))
         return self

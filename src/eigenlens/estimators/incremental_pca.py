@@ -9,15 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from eigenlens.data.containers import as_rows, budget_of
 from eigenlens.data.names import positions
-from eigenlens.data.rows import Rows
-from eigenlens.data.standardize import Scaling
 from eigenlens.data.summary import Summary
 from eigenlens.errors import InputError, InputTypeError
-from eigenlens.estimators import parameters
 from eigenlens.estimators.pca import PCA
-from eigenlens.methods.incremental import Incremental
-from eigenlens.methods.model import Model
-from eigenlens.methods.settings import Settings
+from eigenlens.methods.incremental import extended, merged, solve
+from eigenlens.methods.registry import METHODS
+from eigenlens.model import Schema
 
 _SOLVED = frozenset(
     ("components_", "explained_variance_", "explained_variance_ratio_", "singular_values_")
@@ -61,6 +58,7 @@ class IncrementalPCA(PCA):
     array([10.667])
     """
 
+    _method = "incremental"
     __metadata_request__partial_fit: ClassVar = {"sample_weight": False, "check_input": False}
 
     def __init__(
@@ -80,43 +78,18 @@ class IncrementalPCA(PCA):
         self.scale = scale
         self.ddof = ddof
 
-    def _settings(self) -> Settings:
-        parameters.flag("copy", self.copy)
-        parameters.flag("whiten", self.whiten)
-        if self.batch_size is not None:
-            parameters.whole("batch_size", self.batch_size, 1, "None or ")
-        scale = parameters.flag("scale", self.scale)
-        return Settings(Scaling(True, scale, parameters.not_negative("ddof", self.ddof)))
-
-    def _method(self) -> Incremental:
-        return Incremental(self.n_components, self._settings().scaling)
-
-    def _fit(self, X: Any, sample_weight: Any) -> Rows:
-        method = self._method()
-        with budget_of(X):
-            rows = as_rows(X, sample_weight)
-            model, summary = method.fit(rows)
-        self._resume(model.describing(X), summary)
-        return rows
-
-    def _resume(self, model: Model, summary: Summary | None) -> None:
-        self._adopt(model)
-        self._hold(summary, model.n_samples)
-
-    def _saved_state(self) -> Summary | None:
-        return self._summary
+    def _adopt(self, model: Any) -> None:
+        super()._adopt(model)
+        self._hold(model.summary, model.n_samples)
 
     def _hold(self, summary: Summary | None, n_rows: int) -> None:
         self._summary = summary
         self.n_samples_seen_ = self.n_samples_ = n_rows
         self.batch_size_ = self.batch_size or 5 * self.n_features_in_
-        if summary is None:
-            self.__dict__.pop("var_", None)
-        else:
-            self.var_ = summary.moments.squares / summary.moments.weight
+        self._set("var_", summary and summary.moments.squares / summary.moments.weight)
 
     def _advance(self, summary: Summary) -> Self:
-        for name in _SOLVED:
+        for name in (*_SOLVED, "_fitted"):
             self.__dict__.pop(name, None)
         self._hold(summary, summary.n_rows)
         return self
@@ -145,17 +118,19 @@ class IncrementalPCA(PCA):
         -------
         self
         """
-        method = self._method()
+        options = self._options()
         with budget_of(X):
             if "_summary" in vars(self):
                 state = self._state()
                 if _all_zero(sample_weight):
                     self._like_training(X)
                     return self
-                return self._advance(method.extended(state, self._like_training(X, sample_weight)))
+                return self._advance(
+                    extended(state, self._like_training(X, sample_weight), options)
+                )
             rows = as_rows(X, sample_weight)
-            summary = method.extended(None, rows)
-        self._name(rows.profile.n_columns, rows.profile.names, Model.description_of(X))
+            summary = extended(None, rows, options)
+        self._name(rows.profile.n_columns, Schema.of(X, rows.profile))
         return self._advance(summary)
 
     def merge(self, other: IncrementalPCA) -> Self:
@@ -174,32 +149,38 @@ class IncrementalPCA(PCA):
             raise InputTypeError(f"merge takes an IncrementalPCA, not a {type(other).__name__}.")
         if "_summary" not in vars(other):  # An empty shard.
             return self
-        method, theirs, given = self._method(), other._state(), other._names()
+        options, theirs, given = self._options(), other._state(), other._schema
         if "_summary" not in vars(self):
-            summary = method.merged(None, theirs)
-            self._name(theirs.width, given, other._description())
+            summary = merged(None, theirs, options)
+            self._name(theirs.width, given)
             return self._advance(summary)
-        ours, names = self._state(), self._names()
+        ours, own = self._state(), self._schema
         if theirs.width != ours.width:
             raise InputError(
                 f"The other model has {theirs.width} features, and this one has {ours.width}."
             )
-        if names and given and names != given:
-            theirs = theirs.reordered(positions(given, names, "This model"))
-        elif self._numbers and other._numbers and set(self._numbers) == set(other._numbers):
-            place = {number: at for at, number in enumerate(other._numbers)}
-            theirs = theirs.reordered([place[number] for number in self._numbers])
-        return self._advance(method.merged(ours, theirs))
+        if own.columns and given.columns and own.columns != given.columns:
+            theirs = theirs.reordered(positions(given.columns, own.columns, "This model"))
+        elif own.numbers and given.numbers and set(own.numbers) == set(given.numbers):
+            place = {number: at for at, number in enumerate(given.numbers)}
+            theirs = theirs.reordered([place[number] for number in own.numbers])
+        return self._advance(merged(ours, theirs, options))
 
-    def _require_fitted(self) -> None:
-        if "certificate_" not in vars(self):
+    def _width(self) -> int:
+        """Known without solving."""
+        return self.n_features_in_ if "_summary" in vars(self) else super()._width()
+
+    def _model(self) -> Any:
+        if "_fitted" not in vars(self):
             edits = {name: value for name, value in vars(self).items() if name in _SOLVED}
-            model = self._method().solve(self._state(), self._names())
-            self._adopt(model.described(self._description()))
+            options = self._options()
+            model = solve(self._state(), options).warn(stacklevel=3)
+            self._adopt(METHODS[self._method].labelled(model, options, self._schema))
             self.__dict__.update(edits)
+        return super()._model()
 
     def __getattr__(self, name: str) -> Any:
         if name not in _SOLVED or vars(self).get("_summary") is None:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        self._require_fitted()
+        self._model()
         return vars(self)[name]

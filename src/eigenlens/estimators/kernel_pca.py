@@ -2,25 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from eigenlens.arrays import DOUBLE, Array, result_dtype
-from eigenlens.data.containers import as_rows, budget_of, on_host
+from eigenlens.data.containers import budget_of, on_host
 from eigenlens.data.matrices import dense
 from eigenlens.data.rows import ResidentRows, Rows
-from eigenlens.errors import InputError
-from eigenlens.estimators import parameters
 from eigenlens.estimators.base import Estimator
-from eigenlens.methods.kernel.expansion import Expansion
-from eigenlens.methods.kernel.fit import fit_kernel
-from eigenlens.methods.kernel.functions import KERNELS, Space
-from eigenlens.methods.kernel.model import KernelModel
-from eigenlens.methods.kernel.settings import KernelSettings
-from eigenlens.methods.settings import seed_of
+from eigenlens.methods.kernel.functions import Space
 
 
 class KernelPCA(Estimator):
@@ -35,7 +26,7 @@ class KernelPCA(Estimator):
         not null, which costs the cube of the number of rows.
     kernel : str or callable, default="linear"
         "linear", "poly", "rbf", "sigmoid", "cosine", "laplacian", "precomputed", or a function of
-        two rows that returns a number.
+        two rows that returns a number. For "precomputed", `fit` takes the symmetric matrix.
     gamma : float, "median" or None, default=None
         The coefficient of "rbf", "laplacian", "poly" and "sigmoid". None is ``1 / n_features``.
         "median" is one over the median squared distance between rows, or for "laplacian" the
@@ -105,6 +96,8 @@ class KernelPCA(Estimator):
     2
     """
 
+    _method = "kernel"
+
     def __init__(
         self,
         n_components: int | float | None = None,
@@ -146,120 +139,36 @@ class KernelPCA(Estimator):
         self.copy_X = copy_X
         self.n_jobs = n_jobs
 
-    def _settings(self) -> KernelSettings:
-        count, share = parameters.count_or_share(self.n_components)
-        kernel, gamma, landmarks = self.kernel, self.gamma, self.n_landmarks
-        if callable(kernel):
-            kernel = partial(kernel, **self.kernel_params) if self.kernel_params else kernel
-        else:
-            parameters.choice("kernel", kernel, KERNELS)
-        if isinstance(gamma, str):
-            parameters.choice("gamma", gamma, ["median"])
-        elif gamma is not None:
-            gamma = parameters.not_negative("gamma", gamma)
-        parameters.not_negative("alpha", self.alpha)
-        parameters.flag("copy_X", self.copy_X)
-        if parameters.flag("fit_inverse_transform", self.fit_inverse_transform) and (
-            kernel == "precomputed"
-        ):
-            raise InputError("Cannot fit_inverse_transform with a precomputed kernel.")
-        solvers = ("auto", "dense", "krylov", "arpack", "randomized")
-        solver = parameters.choice("eigen_solver", self.eigen_solver, solvers)
-        steps = parameters.steps("iterated_power", self.iterated_power)
-        if solver != "randomized" or steps is None:
-            solver, steps = solver if solver in ("auto", "dense") else "krylov", None
-        return KernelSettings(
-            count,
-            share,
-            parameters.flag("remove_zero_eig", self.remove_zero_eig),
-            kernel,
-            gamma,
-            parameters.not_negative("degree", self.degree),
-            parameters.finite("coef0", self.coef0),
-            parameters.flag("scale", self.scale),
-            None
-            if landmarks is None
-            else parameters.whole("n_landmarks", landmarks, 2, "None or "),
-            solver,
-            steps,
-            parameters.not_negative("tol", self.tol),
-            seed_of(self.random_state),
-        )
-
-    def _fit(self, X: Any, scored: bool) -> Any:
-        settings, scores = self._settings(), None
-        with budget_of(X):
-            rows = as_rows(on_host(X))
-            model, shortcut = fit_kernel(rows, settings)
-            if scored and shortcut is not None and isinstance(rows, ResidentRows):
-                scores = shortcut().astype(result_dtype(rows.profile.dtype), copy=False)
-            del shortcut  # It holds the kernel's tiles, which should go before the rows are copied.
-            self._keep(model.describing(X), rows)
-            if scored and scores is None:
-                return self._fitted.projection(rows.profile).of_rows(rows)
-        return scores
-
-    def _keep(self, model: KernelModel, rows: Rows) -> None:
-        parts = model.components
-        expanded = isinstance(parts, Expansion) and parts.rows is not None
-        if isinstance(parts, Expansion) and expanded and self.copy_X:
-            model = replace(model, components=replace(parts, rows=parts.rows.copy()))
-        self._adopt(model)
-        if not expanded and isinstance(rows, ResidentRows):
+    def _fit(self, X: Any, sample_weight: Any = None, **targets: Any) -> Rows:
+        rows = super()._fit(X, **targets)
+        model = self._fitted
+        if (parts := model.expansion) is not None and parts.rows is not None:
+            if self.copy_X:
+                self._adopt(replace(model, components=replace(parts, rows=parts.rows.copy())))
+        elif isinstance(rows, ResidentRows):
             # A precomputed kernel is large, and nothing reads it again.
             copied = self.copy_X and self.kernel == "linear" and not rows.profile.on_disk
             self.X_fit_ = rows.matrix.copy() if copied else rows.matrix
+        return rows
 
-    def _adopt(self, model: KernelModel) -> None:
-        parts = model.components
-        self._fitted = model
-        self.eigenvalues_ = model.eigenvalues
-        self.explained_variance_ = model.explained_variance
-        self.explained_variance_ratio_ = model.explained_variance_ratio
-        self.gamma_, self.mean_, self.scale_ = model.kernel.gamma, model.mean, model.scale
-        self.certificate_, self.n_samples_ = model.certificate, model.n_samples
-        self.n_components_, width = model.shape
-        rows = parts.rows if isinstance(parts, Expansion) else None
-        for name, value in (("eigenvectors_", model.eigenvectors), ("X_fit_", rows)):
-            self.__dict__.pop(name, None)
-            if value is not None:
-                setattr(self, name, value)
-        self._name(width, model.columns, model.description)
+    def _warn(self, model: Any) -> None:
+        model.warn(stacklevel=5)
 
-    def _model(self) -> KernelModel:
-        if "_fitted" not in vars(self):
-            check_is_fitted(self, "_fitted")
-        return self._fitted
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the components of X, which is never modified.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or dataframe of shape (n_samples, n_features)
-            For a precomputed kernel, the symmetric matrix of shape (n_samples, n_samples).
-        y : ignored
-
-        Returns
-        -------
-        self
-        """
-        self._fit(X, scored=False)
-        return self
+    def _adopt(self, model: Any) -> None:
+        super()._adopt(model)
+        self.eigenvalues_, self.gamma_ = model.eigenvalues, model.kernel.gamma
+        self.mean_ = model.preprocessing.mean
+        self._set("eigenvectors_", model.eigenvectors)
+        self._set("X_fit_", model.expansion and model.expansion.rows)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """Fit, and return what ``transform(X)`` would, without computing the kernel again.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or dataframe of shape (n_samples, n_features)
-        y : ignored
-
-        Returns
-        -------
-        array of shape (n_samples, n_components)
-        """
-        return self._fit(X, scored=True)
+        """Fit, and return what ``transform(X)`` would, without computing the kernel again."""
+        rows = self._fit(X, scored=True)
+        parts = self._fitted.expansion
+        if parts is not None and self.n_landmarks is None and isinstance(rows, ResidentRows):
+            return parts.scores.astype(result_dtype(rows.profile.dtype))
+        with budget_of(X):
+            return self._project(rows)
 
     def transform(self, X: Any) -> Any:
         """The scores of any rows, centred as the training rows were.
@@ -274,10 +183,8 @@ class KernelPCA(Estimator):
         array of shape (n_samples, n_components)
             Lazy for a Dask collection, and else a NumPy array.
         """
-        model = self._model()
         with budget_of(X):
-            rows = self._like_training(on_host(X), lazy=True)
-            return model.projection(rows.profile).of_rows(rows)
+            return super().transform(on_host(X))
 
     def inverse_transform(self, X: Any) -> Any:
         """Rows, in the original units, that have about these scores.
@@ -293,17 +200,14 @@ class KernelPCA(Estimator):
         -------
         array of shape (n_samples, n_features)
         """
-        model = self._model()
-        scores = self._as_scores(on_host(X))
-        return model.reconstruction(scores.profile).of_rows(scores)
+        return super().inverse_transform(on_host(X))
 
     @property
     def X_transformed_fit_(self) -> Array:
         if not self.fit_inverse_transform:
             raise AttributeError("This attribute needs fit_inverse_transform=True.")
-        parts = self._model().components
-        if isinstance(parts, Expansion):
-            return parts.scores
+        if (parts := self._model().expansion) is not None:
+            return np.asarray(parts.scores)
         return np.asarray(self.eigenvectors_ * np.sqrt(self.eigenvalues_))
 
     @property
@@ -311,13 +215,9 @@ class KernelPCA(Estimator):
         scores, kernel = self.X_transformed_fit_, replace(self._model().kernel, lowered=False)
         if kernel.name == "linear":
             kernel = replace(kernel, gamma=1.0)
-        matrix = Space.of(kernel, scores, None, None).columns(scores)
+        matrix = Space.of(kernel, scores).columns(scores)
         matrix.flat[:: len(scores) + 1] += self.alpha
         return np.linalg.solve(matrix, dense(self.X_fit_).astype(DOUBLE))
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.eigenvalues_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -6,15 +6,11 @@ import numpy as np
 
 from eigenlens.arrays import Array
 from eigenlens.data.rows import Rows
-from eigenlens.estimators import parameters
-from eigenlens.estimators.linear import SubspaceEstimator
-from eigenlens.methods import gaussian
-from eigenlens.methods.model import Model
-from eigenlens.methods.settings import Settings
-from eigenlens.methods.subspace import Subspace
+from eigenlens.estimators.linear import LinearEstimator
+from eigenlens.model import gaussian
 
 
-class PCA(SubspaceEstimator):
+class PCA(LinearEstimator):
     """Principal component analysis, exact by default, on dense, sparse and dataframe input.
 
     Takes every parameter of ``sklearn.decomposition.PCA`` and has all of its attributes.
@@ -79,6 +75,7 @@ class PCA(SubspaceEstimator):
     array([[2., 3.]])
     """
 
+    _method = "pca"
     __metadata_request__score: ClassVar = {"sample_weight": False}
 
     def __init__(
@@ -108,34 +105,6 @@ class PCA(SubspaceEstimator):
         self.power_iteration_normalizer = power_iteration_normalizer
         self.random_state = random_state
 
-    def _settings(self) -> Settings:
-        parameters.flag("copy", self.copy)
-        parameters.flag("whiten", self.whiten)
-        return self._checked(centre=True, solver="svd_solver", steps="iterated_power")
-
-    def _whitens(self) -> bool:
-        return self.whiten
-
-    def _adopt(self, model: Model) -> None:
-        super()._adopt(model)
-        self.mean_, self._mean_remainder = model.mean, model.mean_remainder
-        self.noise_variance_ = model.noise_variance
-
-    def _subspace(self) -> Subspace:
-        self._require_fitted()
-        count, columns = self.components_.shape
-        fitted = vars(self)  # A model put together by hand may have only what `transform` needs.
-        discarded = fitted.get("noise_variance_", 0.0) * (columns - count)
-        variances = self.explained_variance_[:count]
-        return Subspace(
-            self.mean_,
-            fitted.get("scale_"),
-            self.components_,
-            variances,
-            discarded,
-            mean_remainder=fitted.get("_mean_remainder"),
-        )
-
     def score_samples(self, X: Any) -> Array:
         """Each row's log-likelihood under the probabilistic PCA model, in the original units.
 
@@ -147,10 +116,10 @@ class PCA(SubspaceEstimator):
         -------
         ndarray of shape (n_samples,)
         """
-        return self._log_densities(self._rows_like_training(X))
+        return self._log_densities(self._like_training(X))
 
     def _log_densities(self, rows: Rows) -> Array:
-        return gaussian.log_density(self._subspace(), rows)
+        return gaussian.log_density(self._model(), rows)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean of `score_samples`.
@@ -165,7 +134,7 @@ class PCA(SubspaceEstimator):
         -------
         float
         """
-        rows = self._rows_like_training(X, sample_weight).without_zero_weights()
+        rows = self._like_training(X, sample_weight).without_zero_weights()
         return float(np.average(self._log_densities(rows), weights=rows.weights()))
 
     def get_covariance(self) -> Array:
@@ -175,7 +144,7 @@ class PCA(SubspaceEstimator):
         -------
         ndarray of shape (n_features, n_features)
         """
-        return gaussian.covariance(self._subspace())
+        return gaussian.covariance(self._model())
 
     def get_precision(self) -> Array:
         """The inverse of `get_covariance`.
@@ -184,4 +153,4 @@ class PCA(SubspaceEstimator):
         -------
         ndarray of shape (n_features, n_features)
         """
-        return gaussian.precision(self._subspace())
+        return gaussian.precision(self._model())

@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import ClusterMixin
 
 from eigenlens.arrays import Array
-from eigenlens.data.containers import as_rows, budget_of, on_host
-from eigenlens.data.profile import Profile
+from eigenlens.data.containers import on_host
 from eigenlens.data.rows import Rows
-from eigenlens.data.standardize import Scaling
-from eigenlens.estimators import parameters
 from eigenlens.estimators.pca import PCA
-from eigenlens.methods.clustering import Clusters, KMeansSettings, cluster
-from eigenlens.methods.model import Model
-from eigenlens.methods.pca import fit_pca
-from eigenlens.methods.settings import Keep, Settings, seed_of
+from eigenlens.methods.clustering import ClusterModel
 
 
 class PCAKMeans(ClusterMixin, PCA):
@@ -62,6 +56,8 @@ class PCAKMeans(ClusterMixin, PCA):
     ([0, 0, 0, 1, 1], [[0.0, 0.0], [10.0, 0.0]], 4.0)
     """
 
+    _method = "kmeans"
+
     def __init__(
         self,
         n_clusters: int = 8,
@@ -81,48 +77,18 @@ class PCAKMeans(ClusterMixin, PCA):
         self.tol = tol
         self.random_state = random_state
 
-    def _settings(self) -> Settings:
-        return Settings(Scaling(scale=parameters.flag("scale", self.scale)))
+    def _for_fitting(self, data: Any) -> Any:
+        return on_host(data)
 
-    def _whitens(self) -> bool:
-        return False
-
-    def _search(self) -> KMeansSettings:
-        return KMeansSettings(
-            parameters.whole("n_clusters", self.n_clusters, 1),
-            parameters.whole("n_init", self.n_init, 1),
-            parameters.whole("max_iter", self.max_iter, 1),
-            parameters.not_negative("tol", self.tol),
-            seed_of(self.random_state),
-        )
-
-    def _keep(self, profile: Profile) -> Keep:
-        count = self.n_components
-        keep = Keep.of(self._search().components(profile) if count is None else count, profile)
-        if not keep.count:
-            parameters.refuse("n_components", "at least 1", count)
-        return keep
-
-    def _fit(self, X: Any, sample_weight: Any) -> Rows:
-        settings, search = self._settings(), self._search()
-        with budget_of(X):
-            rows = as_rows(on_host(X), sample_weight)
-            if (weights := rows.weights()) is not None and (weights % 1).any():  # Not counts.
-                settings = Settings(replace(settings.scaling, ddof=0))
-            model = Model.of(fit_pca(rows, self._keep(rows.profile), settings))
-            scores = model.projection(rows.profile).held(rows)
-            clusters, labels = cluster(rows, scores, model.scale, search)
-        self._resume(model.describing(X), clusters)
-        self.labels_ = labels
-        return rows
-
-    def _resume(self, model: Model, clusters: Clusters, /) -> None:
-        self._adopt(model)
-        self._clusters, self.n_iter_ = clusters, clusters.steps
+    def _adopt(self, model: Any) -> None:
+        super()._adopt(model)
+        clusters = model.clusters
         self.cluster_centers_, self.inertia_ = clusters.centres, float(clusters.costs.sum())
+        self.n_iter_ = clusters.steps
+        self._set("labels_", model.labels)
 
-    def _saved_state(self) -> Clusters:
-        return self._clusters
+    def _predictions(self, data: Any) -> dict[str, Array]:
+        return {"cluster": np.char.mod("%d", self.predict(data))}
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the components of X, and the clusters among its scores.
@@ -150,10 +116,11 @@ class PCAKMeans(ClusterMixin, PCA):
         -------
         ndarray of shape (n_samples,)
         """
-        return self._labels_of(self._rows_like_training(on_host(X)))
+        return self._labels_of(self._like_training(on_host(X)))
 
     def _labels_of(self, rows: Rows) -> Array:
-        return self._clusters.nearest(self._subspace().projection(rows.profile).held(rows))
+        model: ClusterModel = self._model()
+        return model.assign(rows, model.projection(rows.profile))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The opposite of the rows' cost in the original space, as `KMeans` has it.
@@ -168,5 +135,5 @@ class PCAKMeans(ClusterMixin, PCA):
         -------
         float
         """
-        rows = self._rows_like_training(on_host(X), sample_weight)
-        return -self._clusters.cost(rows, self._labels_of(rows), self.scale_)
+        rows = self._like_training(on_host(X), sample_weight)
+        return -float(self._model().cost(rows, self._labels_of(rows)))

@@ -1,26 +1,21 @@
 """The ProbabilisticPCA estimator."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, Array
-from eigenlens.data.containers import as_rows, budget_of, with_nan
+from eigenlens.data.containers import as_rows, with_nan
 from eigenlens.data.names import by_numbers, positions
 from eigenlens.data.observed import has_gaps
-from eigenlens.data.profile import Profile
 from eigenlens.data.rows import ResidentRows, Rows
-from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
-from eigenlens.estimators import parameters
 from eigenlens.estimators.pca import PCA
-from eigenlens.methods import gaussian
-from eigenlens.methods.model import Gaps, Model
-from eigenlens.methods.plan import Route
-from eigenlens.methods.ppca.fit import MOST_STEPS, Manner, fit_ppca
-from eigenlens.methods.ppca.inference import AroundGaps, Inference
-from eigenlens.methods.settings import Keep, Settings, seed_of
+from eigenlens.methods.pca.plan import Route
+from eigenlens.methods.ppca import MOST_STEPS
+from eigenlens.model import gaussian, parameters
+from eigenlens.model.inference import AroundGaps, Inference
+from eigenlens.model.parameters import seed_of
 
 
 class ProbabilisticPCA(PCA):
@@ -79,6 +74,8 @@ class ProbabilisticPCA(PCA):
            [ 5., 10.]])
     """
 
+    _method = "ppca"
+
     def __init__(
         self,
         n_components: int | float | str | None = "likelihood",
@@ -102,79 +99,41 @@ class ProbabilisticPCA(PCA):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def _settings(self) -> Settings:
-        parameters.flag("whiten", self.whiten)
-        scale, ddof = (
-            parameters.flag("scale", self.scale),
-            parameters.not_negative("ddof", self.ddof),
-        )
-        tol, seed = parameters.not_negative("tol", self.tol), seed_of(self.random_state)
-        return Settings(Scaling(True, scale, ddof), tol=tol, seed=seed)
-
-    def _manner(self) -> Manner:
-        return Manner(
-            parameters.choice("unstored", self.unstored, ("zero", "missing")) == "missing",
-            parameters.choice("solver", self.solver, ("auto", "em")) == "em",
-            parameters.whole("max_iter", self.max_iter, 1),
-            isinstance(self.n_components, str) and self.n_components == "likelihood",
-        )
-
-    def _keep(self, profile: Profile) -> Keep:
-        return Keep.of(None if self._manner().supported else self.n_components, profile)
-
     def plan(self, X: Any, sample_weight: Any = None) -> Route:
         """The route that `fit` would take first. It reads X once, to look for gaps."""
-        rows, manner = as_rows(with_nan(X), sample_weight), self._manner()
-        if manner.always_em or has_gaps(rows, manner.unstored_missing):
-            count = self._keep(rows.profile)
-            return Route("em", "it fits around gaps", 1 if count.share else count.count, False)
+        rows, options = as_rows(with_nan(X), sample_weight), self._options()
+        if options.solver == "em" or has_gaps(rows, options.unstored == "missing"):
+            keep = options.selection(rows.profile)
+            return Route("em", "it fits around gaps", 1 if keep.share else keep.count, False)
         return super().plan(X, sample_weight)
 
-    def _fit(self, X: Any, sample_weight: Any) -> Rows:
-        settings, manner = self._settings(), self._manner()
-        with budget_of(X):
-            rows = as_rows(with_nan(X), sample_weight)
-            model = fit_ppca(rows, self._keep(rows.profile), settings, manner)
-        self._adopt(model.describing(X))
-        return rows
+    def _for_fitting(self, data: Any) -> Any:
+        return with_nan(data)
 
-    def _adopt(self, model: Model) -> None:
-        assert model.gaps is not None
-        assert model.likelihoods is not None
+    def _adopt(self, model: Any) -> None:
         super()._adopt(model)
-        self.log_likelihoods_, self.n_iter_ = model.likelihoods, len(model.likelihoods)
-        self.n_missing_, self.n_empty_rows_ = model.gaps.cells, model.gaps.empty_rows
-        self.bounds_ = model.bounds
+        likelihood = model.likelihood
+        self.log_likelihoods_, self.n_iter_ = likelihood.history, len(likelihood.history)
+        self.n_missing_, self.n_empty_rows_ = likelihood.n_missing, likelihood.n_empty_rows
+        self.bounds_ = likelihood.bounds
 
-    def _model(self) -> Model:
-        model = super()._model()
-        gaps = Gaps(self.n_missing_, self.n_empty_rows_)
-        return replace(model, gaps=gaps, likelihoods=self.log_likelihoods_, bounds=self.bounds_)
-
-    def _rows_like_training(self, X: Any, sample_weight: Any = None, lazy: bool = False) -> Rows:
-        return super()._rows_like_training(with_nan(X), sample_weight, lazy)
-
-    def _inference(self, as_given: bool = False) -> Inference:
-        return Inference.of(self._subspace(), self.unstored == "missing", as_given)
+    def _like_training(self, X: Any, sample_weight: Any = None, lazy: bool = False) -> Rows:
+        return super()._like_training(with_nan(X), sample_weight, lazy)
 
     def _filler(self, clip: bool) -> Inference:
-        return self._inference().within(self.bounds_ if parameters.flag("clip", clip) else None)
+        bounds = self.bounds_ if parameters.flag("clip", clip) else None
+        return Inference.of(self._model()).within(bounds)
 
     def _project(self, rows: Rows) -> Any:
-        inference = self._inference()
-        return AroundGaps.scores(inference, inference.subspace, rows.profile, self.whiten).of_rows(
-            rows
-        )
+        return AroundGaps.scores(self._model(), rows.profile, self.whiten).of_rows(rows)
 
     def _log_densities(self, rows: Rows) -> Array:
-        if not has_gaps(rows, self.unstored == "missing"):
+        model = self._model()
+        if not has_gaps(rows, model.preprocessing.unstored_missing):
             return super()._log_densities(rows)
-        inference = Inference.of(
-            gaussian.with_density(self._subspace()), self.unstored == "missing"
-        )
-        return np.asarray(AroundGaps(inference, inference.log_densities, 1, DOUBLE).of_rows(rows))[
-            :, 0
-        ]
+        inference = Inference.of(gaussian.with_density(model))
+        densities = AroundGaps(inference, inference.log_densities, 1, DOUBLE).of_rows(rows)
+        return np.asarray(densities)[:, 0]
 
     def impute(self, X: Any, return_std: bool = False, *, clip: bool = True) -> Any:
         """X with each gap replaced by its expectation given the rest of its row.
@@ -194,7 +153,7 @@ class ProbabilisticPCA(PCA):
             Dense, in the original units. A dataframe comes back as one of its own kind, with its
             index, its column order and its other columns. A Dask collection gives lazy arrays.
         """
-        rows, inference = self._rows_like_training(X, lazy=True), self._filler(clip)
+        rows, inference = self._like_training(X, lazy=True), self._filler(clip)
         answers = [inference.filled, inference.deviations][: 1 + bool(return_std)]
         results = [AroundGaps.cellwise(inference, a, rows.profile).of_rows(rows) for a in answers]
         if isinstance(rows, ResidentRows) and hasattr(type(X), "columns"):
@@ -202,7 +161,7 @@ class ProbabilisticPCA(PCA):
 
             if is_frame(X):
                 names = rows.profile.names
-                if (ordered := by_numbers(X, self._numbers)) is not X:
+                if (ordered := by_numbers(X, self._schema.numbers)) is not X:
                     names = tuple(map(str, ordered.columns))
                 results = [filled_frame(X, names, part, i > 0) for i, part in enumerate(results)]
         return tuple(results) if return_std else results[0]
@@ -237,8 +196,8 @@ class ProbabilisticPCA(PCA):
         >>> model.predict_cells(ratings, [2], [1]).round(3)
         array([6.])
         """
-        data, columns = self._rows_like_training(X), np.asarray(columns)
-        if columns.dtype.kind in "OUT" and (names := self._names()) is not None:
+        data, columns = self._like_training(X), np.asarray(columns)
+        if columns.dtype.kind in "OUT" and (names := self._schema.columns) is not None:
             wanted, which = np.unique(columns.astype(str), return_inverse=True)
             columns = np.array(positions(names, wanted.tolist(), "predict_cells"), int)[which]
         at = _indices("rows", rows, data.profile.n_rows)
@@ -266,7 +225,7 @@ class ProbabilisticPCA(PCA):
         means : ndarray of shape (n_samples, n_components)
         covariances : ndarray of shape (n_samples, n_components, n_components)
         """
-        rows, inference = self._rows_like_training(X), self._inference(as_given=True)
+        rows, inference = self._like_training(X), Inference.of(self._model(), as_given=True)
         count = inference.latent.count
         moments = AroundGaps(inference, inference.moments, count * (count + 1), DOUBLE)
         found = np.asarray(moments.of_rows(rows))
@@ -286,7 +245,7 @@ class ProbabilisticPCA(PCA):
         ndarray of shape (n_samples, n_features)
         """
         rng = np.random.default_rng(None if random_state is None else seed_of(random_state))
-        return gaussian.sample(self._subspace(), parameters.whole("n_samples", n_samples, 0), rng)
+        return gaussian.sample(self._model(), parameters.whole("n_samples", n_samples, 0), rng)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

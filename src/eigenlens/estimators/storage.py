@@ -1,40 +1,17 @@
 """Saving and loading estimators."""
 
+import copy
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from eigenlens.analysis.monitor import Monitor
+from eigenlens.analysis.monitoring import Monitor
 from eigenlens.atomic import replacing
 from eigenlens.errors import InputTypeError
 from eigenlens.estimators.base import Estimator
-from eigenlens.estimators.eigenfaces import Eigenfaces
-from eigenlens.estimators.fast_ica import FastICA
-from eigenlens.estimators.hebbian_pca import HebbianPCA
-from eigenlens.estimators.incremental_pca import IncrementalPCA
-from eigenlens.estimators.kernel_pca import KernelPCA
-from eigenlens.estimators.pca import PCA
-from eigenlens.estimators.pca_kmeans import PCAKMeans
-from eigenlens.estimators.probabilistic_pca import ProbabilisticPCA
-from eigenlens.estimators.truncated_svd import TruncatedSVD
-from eigenlens.modelfile import Parameter, Saved, read_model, write_model
-
-_CLASSES: dict[str, type[Estimator]] = {
-    kind.__name__: kind
-    for kind in (
-        PCA,
-        IncrementalPCA,
-        TruncatedSVD,
-        KernelPCA,
-        ProbabilisticPCA,
-        FastICA,
-        HebbianPCA,
-        Eigenfaces,
-        PCAKMeans,
-    )
-}
+from eigenlens.methods.registry import METHODS
+from eigenlens.modelfile import read_model, write_model
 
 
 def save(model: Estimator | Monitor, path: str | os.PathLike[str]) -> None:
@@ -60,19 +37,17 @@ def save(model: Estimator | Monitor, path: str | os.PathLike[str]) -> None:
     >>> eigenlens.load(path).transform([[3, 5]])
     array([[3.]])
     """
-    whole, model = model, model.model if isinstance(model, Monitor) else model
-    name = type(model).__name__
-    if _CLASSES.get(name) is not type(model):
+    estimator: Any = model.model if isinstance(model, Monitor) else model
+    method = METHODS.get(getattr(estimator, "_method", ""))
+    if method is None or method.estimator_class is not type(estimator):
         raise InputTypeError(
-            f"save takes one of eigenlens's own {', '.join(_CLASSES)} and then a path, "
-            f"not a {type(model).__module__}.{name}."
+            "save takes one of eigenlens's own estimators and then a path, "
+            f"not a {type(estimator).__module__}.{type(estimator).__name__}."
         )
-    parameters = {key: _plain(value) for key, value in model.get_params().items()}
-    if isinstance(model, FastICA) and "alpha" in (model.fun_args or {}):
-        parameters["alpha"] = _plain((model.fun_args or {})["alpha"])
-    saved = Saved(name, parameters, whole._model(), model._saved_state())
+    # Some parameters, such as whiten, take effect without a new fit.
+    fitted = replace(model._model(), options=estimator._options())
     with replacing(Path(path)) as file:
-        write_model(file, saved)
+        write_model(file, fitted)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -88,19 +63,12 @@ def load(path: str | os.PathLike[str]) -> Any:
         Fitted, with the parameters and attributes that were saved. A file with limits gives a
         `Monitor`, whose ``model`` is the estimator. See `save` for an example.
     """
-    saved = read_model(Path(path))
-    parameters: dict[str, object] = dict(saved.parameters)
-    if saved.estimator == "FastICA" and "alpha" in parameters:
-        parameters["fun_args"] = {"alpha": parameters.pop("alpha")}
-    estimator = _CLASSES[saved.estimator](**parameters)
-    estimator._resume(saved.model, saved.state)
-    limits = getattr(saved.model, "limits", None)
-    if limits is None:
+    model = read_model(Path(path))
+    parameters = {name: getattr(model.options, name) for name in model.options.names()}
+    estimator = METHODS[model.method].estimator_class(**parameters)
+    linear = model.principal_axes
+    if linear is None or linear.limits is None:
+        estimator._adopt(model)
         return estimator
-    return Monitor.of(estimator, limits)
-
-
-def _plain(value: object) -> Parameter:
-    if isinstance(value, np.generic):
-        value = value.item()
-    return value if isinstance(value, Parameter) else None
+    estimator._adopt(replace(linear, limits=None))
+    return Monitor(estimator, copy.deepcopy(linear))

@@ -1,17 +1,11 @@
 """The TruncatedSVD estimator."""
 
-from dataclasses import replace
 from typing import Any
 
-from eigenlens.estimators.linear import SubspaceEstimator
-from eigenlens.methods.model import Model
-from eigenlens.methods.pca import Fit
-from eigenlens.methods.scores import score_variances
-from eigenlens.methods.settings import Settings
-from eigenlens.methods.subspace import Subspace
+from eigenlens.estimators.linear import LinearEstimator
 
 
-class TruncatedSVD(SubspaceEstimator):
+class TruncatedSVD(LinearEstimator):
     """The leading singular vectors of uncentred data (latent semantic analysis), exact by default.
 
     Takes every parameter of ``sklearn.decomposition.TruncatedSVD`` and has all of its attributes.
@@ -50,6 +44,8 @@ class TruncatedSVD(SubspaceEstimator):
     array([4., 3.])
     """
 
+    _method = "svd"
+
     def __init__(
         self,
         n_components: int | float | str | None = 2,
@@ -72,14 +68,3 @@ class TruncatedSVD(SubspaceEstimator):
         self.power_iteration_normalizer = power_iteration_normalizer
         self.random_state = random_state
         self.tol = tol
-
-    def _settings(self) -> Settings:
-        return self._checked(centre=False, solver="algorithm", steps="n_iter")
-
-    def _model_of(self, fit: Fit) -> Model:
-        variances, total = score_variances(fit)
-        shares = variances / (total or 1.0)
-        return replace(Model.of(fit), explained_variance=variances, explained_variance_ratio=shares)
-
-    def _subspace(self) -> Subspace:
-        return Subspace(None, self.scale_, self.components_, self.explained_variance_, 0.0)

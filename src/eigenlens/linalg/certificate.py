@@ -80,8 +80,14 @@ class Certificate:
     ----------
     solver : str
         The route that gave the result.
+    status : str
+        "converged", "approximate" for a method that was asked to be, or "NOT converged".
+    reasons : tuple of str
+        Why that route was taken, after what happened on any route that was tried before it.
+    count_reason : str or None
+        Why a rule chose this number of components, if one did.
     reason : str
-        Why that route was taken, with any route that was tried before it.
+        Both, as one text.
     passes : int
         How many times the data was read, over all routes tried.
     residuals : ndarray of shape (n_components,)
@@ -106,28 +112,40 @@ class Certificate:
     """
 
     solver: str
-    reason: str
+    reasons: tuple[str, ...]
     passes: int
     residuals: Array
     errors: Array
     tolerance: float
     converged: bool
     left_out: float = 0.0
+    approximate: bool = False
+    count_reason: str | None = None
+
+    @property
+    def status(self) -> str:
+        if self.converged:
+            return "converged"
+        return "approximate" if self.approximate else "NOT converged"
+
+    @property
+    def reason(self) -> str:
+        return "; ".join(filter(None, (*self.reasons, self.count_reason)))
+
+    @property
+    def measurements(self) -> str:
+        """The route, the passes and the accuracy, in words."""
+        largest = self.residuals.max(initial=0)
+        if self.left_out and not self.converged:
+            accuracy = f"{100 * self.left_out:.3g}% of the kernel's trace left out"
+        elif self.approximate and np.isnan(largest):
+            accuracy = "residuals not measured"
+        else:
+            accuracy = f"largest residual {largest:.1e}"
+        if self.converged and largest > self.tolerance:
+            accuracy += " (at the rounding limit of float64)"
+        passes = f"{self.passes} pass{'' if self.passes == 1 else 'es'} over the data"
+        return f"{self.solver}, {passes}, {accuracy}"
 
     def __str__(self) -> str:
-        passes = f"{self.passes} pass{'' if self.passes == 1 else 'es'} over the data"
-        if self.left_out and not self.converged:
-            share = f"{100 * self.left_out:.3g}% of the kernel's trace left out"
-            return f"approximate: {self.solver}, {passes}, {share}"
-        largest = self.residuals.max(initial=0)
-        if self.solver == "hebbian":
-            measured = (
-                f"largest residual {largest:.1e}" if largest >= 0 else "residuals not measured"
-            )
-            return f"approximate: {self.solver}, {passes}, {measured}"
-        floored = self.converged and largest > self.tolerance
-        note = " (at the rounding limit of float64)" if floored else ""
-        return (
-            f"{'converged' if self.converged else 'NOT converged'}: {self.solver}, "
-            f"{passes}, largest residual {largest:.1e}{note}"
-        )
+        return f"{self.status}: {self.measurements}"

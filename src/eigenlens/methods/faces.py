@@ -6,8 +6,10 @@ variation within people, as in Moghaddam, Jebara and Pentland (2000), "Bayesian 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -16,14 +18,17 @@ from eigenlens.data.containers import as_rows
 from eigenlens.data.derived import runs_of
 from eigenlens.data.faults import check_finite
 from eigenlens.data.names import quoted
+from eigenlens.data.profile import Profile
+from eigenlens.data.rows import Rows
 from eigenlens.data.source import Source
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
 from eigenlens.linalg import lapack
-from eigenlens.methods.model import Model
-from eigenlens.methods.pca import fit_pca
-from eigenlens.methods.settings import Keep, Settings
-from eigenlens.methods.subspace import Subspace
+from eigenlens.methods.pca.fit import decompose, principal_axes
+from eigenlens.methods.pca.settings import Settings
+from eigenlens.model.linear import LinearModel
+from eigenlens.model.options import Keep, Options
+from eigenlens.model.record import Record, require
 
 Name = str | int
 UNKNOWN, NOT_A_FACE = "unknown", "not a face"
@@ -46,15 +51,25 @@ _NOISE = 1.0  # The least oddness of a picture that has nothing in common with t
 
 
 @dataclass(frozen=True)
+class FaceOptions(Options):
+    def selection(self, profile: Profile) -> Keep:
+        most = min(DEFAULT_COUNT, profile.n_rows - 1, profile.n_columns)
+        return Keep.of(most if self.n_components is None else self.n_components, profile, 2)
+
+    def settings(self) -> Settings:
+        return Settings()
+
+
+@dataclass(frozen=True)
 class Level:
     """The brightness and contrast that images are brought to, so that exposure does not count."""
 
     brightness: float
     contrast: float
 
-    def placed(self, subspace: Subspace, pixels: Array) -> tuple[Array, Array]:
+    def placed(self, faces: LinearModel, pixels: Array) -> tuple[Array, Array]:
         """The images' scores and their oddness, which is infinite for a blank one."""
-        axes, width = subspace.axes.astype(DOUBLE), pixels.shape[1]
+        axes, width = faces.axes.astype(DOUBLE), pixels.shape[1]
         scores, oddness = np.empty((len(pixels), len(axes))), np.empty(len(pixels))
         for place, run in runs_of(pixels, 1 + _RUN_CELLS // width):
             means = run.mean(axis=1, dtype=DOUBLE)
@@ -62,7 +77,7 @@ class Level:
             spreads = np.sqrt(column_squares(values.T) / width)
             blank = spreads <= 1e-6 * np.abs(means)
             values *= (self.contrast / np.where(blank, np.inf, spreads))[:, None]
-            values += self.brightness - np.asarray(subspace.mean)
+            values += faces.preprocessing.apply(np.full(width, self.brightness))
             scores[place] = values @ axes.T
             within = (1 - _WITHIN_WEIGHT) * column_squares(scores[place].T)
             squares = (column_squares(values.T) - within).clip(0) / width
@@ -92,9 +107,9 @@ class Gallery:
     distance_limit: float
     oddness_limit: float
 
-    def match(self, subspace: Subspace, pixels: Array, top: int) -> Ranking:
+    def match(self, faces: LinearModel, pixels: Array, top: int) -> Ranking:
         check_finite(as_rows(pixels))
-        scores, oddness = self.level.placed(subspace.without_nulls(), pixels)
+        scores, oddness = self.level.placed(faces.without_nulls(), pixels)
         top = min(top, len(self.names))
         nearest, distances = np.empty((len(scores), top), int), np.empty((len(scores), top))
         asked, known = _directions(scores, self.metric), _directions(self.scores, self.metric)
@@ -105,6 +120,45 @@ class Gallery:
         answers = np.where(distances[:, 0] <= self.distance_limit, names[:, 0], UNKNOWN)
         answers[oddness > self.oddness_limit] = NOT_A_FACE
         return Ranking(answers, names, distances, oddness)
+
+
+@dataclass(kw_only=True)
+class FaceModel(LinearModel):
+    """Eigenfaces, with the known faces."""
+
+    gallery: Gallery
+
+    reads_portraits: ClassVar[bool] = True
+
+    def write(self, record: Record) -> None:
+        super().write(record)
+        gallery, state = self.gallery, record.section("state")
+        state.put(names=list(gallery.names), people=gallery.people, **vars(gallery.level))
+        state.put(scores=gallery.scores, metric=gallery.metric)
+        state.put(distance_limit=gallery.distance_limit, oddness_limit=gallery.oddness_limit)
+
+    @classmethod
+    def read(cls, record: Record, **fields: Any) -> Self:
+        state, faces = record.section("state"), record.whole("n_samples")
+        count, names = (
+            int(np.count_nonzero(fields["variances"])),
+            state.items("names", str | int) or (),
+        )
+        people = state.array("people", faces)
+        require("mean" in record, "it has no mean face")
+        everyone = np.array_equal(np.unique(people), np.arange(len(names)))
+        require(names and everyone, "its people do not fit their names")
+        require(len(fields["schema"].item_shape or (0, 0)) == 2, "its faces are not flat pictures")
+        gallery = Gallery(
+            names,
+            people.astype(int),
+            state.array("scores", faces, count),
+            state.array("metric", count, count),
+            Level(state.number("brightness", -math.inf), state.positive("contrast")),
+            state.number("distance_limit"),
+            state.number("oddness_limit"),
+        )
+        return super().read(record, gallery=gallery, **fields)
 
 
 def _metric(scores: Array, people: Array) -> Array:
@@ -166,8 +220,8 @@ def _as_strangers(pixels: Array, people: Array, count: int, level: Level) -> tup
         held = people % _FOLDS == fold
         rows = as_rows(pixels[~held])
         keep = Keep(min(count, rows.profile.n_rows))
-        subspace = fit_pca(rows, keep, Settings(Scaling(ddof=0), tol=1e-3)).subspace
-        scores, odd = level.placed(subspace.without_nulls(), pixels)
+        faces = decompose(rows, keep, Settings(Scaling(ddof=0), tol=1e-3))[0]
+        scores, odd = level.placed(faces.without_nulls(), pixels)
         directions = _directions(scores, _metric(scores[~held], people[~held]))
         tables = _by_person(directions[held], directions[~held], people[~held], people.max() + 1)
         distances += [table.min(axis=1) for _, table in tables]
@@ -187,9 +241,9 @@ def _limits(pixels: Array, people: Array, scores: Array, level: Level) -> tuple[
     return distance, min(margin * float(np.quantile(oddness, _FACE_SHARE)), _NOISE)
 
 
-def fit_faces(source: Source, names: Sequence[Name], keep: Keep | None) -> tuple[Model, Gallery]:
+def fit_faces(rows: Rows, options: FaceOptions, source: Source, names: Sequence[Name]) -> FaceModel:
     """The eigenfaces of flattened grey images, and their gallery."""
-    pixels, rows = source.values, as_rows(source)
+    pixels = source.values
     if len(names) != len(pixels):
         raise InputError(f"There are {len(pixels):,} images and {len(names):,} names.")
     places = {name: index for index, name in enumerate(dict.fromkeys(names))}
@@ -198,18 +252,20 @@ def fit_faces(source: Source, names: Sequence[Name], keep: Keep | None) -> tuple
             f"Every image is of {quoted(str(names[0]))}, and telling people apart takes at least "
             "two. Put each person's in a folder with their name."
         )
-    keep = keep or Keep(min(DEFAULT_COUNT, len(pixels) - 1, pixels.shape[1]))
-    model = Model.of(fit_pca(rows, keep, Settings())).describing(source)
+    model = principal_axes(rows, options.selection(rows.profile), options.settings())
     spreads = np.concatenate([run.std(axis=1, dtype=DOUBLE) for _, run in runs_of(pixels, 64)])
-    level = Level(float(np.mean(np.asarray(model.mean))), float(spreads.mean()))
-    subspace, people = model.subspace.without_nulls(), np.array([places[name] for name in names])
-    if not (level.contrast and len(subspace.axes)):
+    level = Level(
+        float(model.preprocessing.invert(np.zeros(pixels.shape[1])).mean()), float(spreads.mean())
+    )
+    faces, people = model.without_nulls(), np.array([places[name] for name in names])
+    if not (level.contrast and len(faces.axes)):
         raise InputError("The images are blank or all alike, so there is nothing to learn.")
-    scores, oddness = level.placed(subspace, pixels)
+    scores, oddness = level.placed(faces, pixels)
     if len(blank := np.flatnonzero(np.isinf(oddness))):
         which = f"The image at index {blank[0]}"
         if source.labels is not None and "file" in source.label_names:
             which = quoted(source.labels.lazy().collect()["file"][int(blank[0])])
         raise InputError(f"{which} is blank. Remove it.")
     limits, metric = _limits(pixels, people, scores, level), _metric(scores, people)
-    return model, Gallery(tuple(places), people, scores, metric, level, *limits)
+    gallery = Gallery(tuple(places), people, scores, metric, level, *limits)
+    return FaceModel(**vars(model), gallery=gallery)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,22 +16,36 @@ from eigenlens.data.summary import Summary
 from eigenlens.errors import AccuracyWarning
 from eigenlens.linalg.certificate import Certificate, Eigenpairs, Tolerance
 from eigenlens.linalg.direct import Product, has_pivots, pivot_variances
-from eigenlens.methods.model import Model
-from eigenlens.methods.pca import Fit, fit_pca
-from eigenlens.methods.settings import Keep, Settings, check_count
+from eigenlens.methods.pca.fit import decompose, principal_axes
+from eigenlens.methods.pca.settings import Settings
+from eigenlens.model import parameters
+from eigenlens.model.fingerprint import Fingerprint
+from eigenlens.model.linear import LinearModel
+from eigenlens.model.options import Keep, Options, check_count
+from eigenlens.model.record import Record, require
+from eigenlens.preprocessing import Preprocessing
 
 # A formed scatter is trusted if the wanted pivots exceed this share of its largest. Its rounding
 # needs eigenvalues above 1.4e-6 of that, and a pivot can overstate an eigenvalue.
 _CLEAR = 1e-4
 
 
-@dataclass(frozen=True, slots=True)
-class Incremental:
-    """What an incremental fit is asked for."""
+@dataclass(frozen=True)
+class IncrementalOptions(Options):
+    whiten: bool = False
+    copy: bool = True
+    batch_size: int | None = None
+    scale: bool = False
+    ddof: float = 1
 
-    n_components: object
-    scaling: Scaling
-    least: int = 1
+    def __post_init__(self) -> None:
+        parameters.flags(self, "copy", "whiten", "scale")
+        parameters.not_negative("ddof", self.ddof)
+        if self.batch_size is not None:
+            parameters.whole("batch_size", self.batch_size, 1, "None or ")
+
+    def settings(self) -> Settings:
+        return Settings(Scaling(True, bool(self.scale), float(self.ddof)))
 
     def keep(self, n_rows: int, width: int) -> Keep:
         """A count may exceed the rows seen so far; the components beyond them are then null."""
@@ -47,7 +61,7 @@ class Incremental:
         live = int(np.count_nonzero(squares > 0))
         if not live:
             return True
-        if self.scaling.scale:
+        if self.scale:
             scales = np.sqrt(np.where(squares > 0, squares, np.inf))
             scatter = scatter / scales / scales[:, None]
         keep, top = self.keep(len(scatter), len(scatter)), scatter.diagonal().max()
@@ -56,100 +70,142 @@ class Incremental:
             return len(taken) == live or bool(taken[:-1].sum() > keep.share * scatter.trace())
         return has_pivots(scatter, min(keep.count + 1, live), _CLEAR * top)
 
-    def extended(self, summary: Summary | None, rows: Rows) -> Summary:
-        """A new summary with one more batch. Nothing is changed if the batch is refused."""
-        profile = rows.profile
-        self.keep(profile.n_rows, profile.n_columns)
-        _require_room(profile.n_rows, profile.n_columns, summary)
-        batch = Summary.of(rows, self.trusts)
-        return (batch if summary is None else summary + batch).folded(self.trusts)
 
-    def merged(self, first: Summary | None, second: Summary) -> Summary:
-        self.keep(second.n_rows, second.width)
-        _require_room(second.n_rows, second.width, first)
-        return (second if first is None else first + second).folded(self.trusts)
+@dataclass(kw_only=True)
+class IncrementalModel(LinearModel):
+    summary: Summary | None
+    """None where neither the rows nor their cross products had room."""
 
-    def solve(self, summary: Summary, columns: tuple[str, ...] | None) -> Model:
-        """The model of all rows so far. Warns if a component lies within the state's rounding."""
-        model = self._solved(summary, columns)
-        if not model.certificate.converged:
-            warnings.warn(
-                f"The fit did not reach its tolerance ({model.certificate}): a component lies "
-                "within the rounding of earlier batches. Ask for fewer, or feed the batches again.",
-                AccuracyWarning,
-                stacklevel=4,
-            )
-        return model
+    @property
+    def can_resume(self) -> bool:
+        return self.summary is not None
 
-    def fit(self, rows: Rows) -> tuple[Model, Summary | None]:
-        """Rows that can be read again: by a summary if there is room, and else in more passes."""
-        profile, summary = rows.profile, None
-        keep = Keep.of(self.n_components, profile, self.least)
-        if memory.fits(_peak_bytes(profile.n_rows, profile.n_columns)):
-            summary = self.extended(None, rows)
-            model = self._solved(summary, profile.names)
-            if model.certificate.converged and summary.moments.weight > self.scaling.ddof:
-                return model, summary
-        return Model.of(fit_pca(rows, keep, Settings(self.scaling))), summary
-
-    def _solved(self, summary: Summary, columns: tuple[str, ...] | None) -> Model:
-        moments, width = summary.moments, summary.width
-        keep = self.keep(summary.n_rows, width)
-        factor = summary.factor(max(keep.count, 1))
-        profile = Profile(
-            len(factor), width, DOUBLE, factor.size, names=columns, resolutions=summary.resolutions
-        )
-        rows = ResidentRows(factor, profile)
-        # Until there are enough rows for a variance with this ddof, theirs is taken without it.
-        scaling = (
-            self.scaling if moments.weight > self.scaling.ddof else replace(self.scaling, ddof=0)
-        )
-        data = Standardized.of(rows, moments, scaling)
-        factor[:, data.factors == 0] = 0
-        zeros = np.zeros(width)
-        known = replace(
-            data,
-            moments=replace(moments, origin=zeros, offset=zeros, summed=moments.squares),
-            centred=False,
-            n_observed=summary.n_weighted,
+    def write(self, record: Record) -> None:
+        super().write(record)
+        if (summary := self.summary) is None:
+            return
+        state = record.section("state")
+        state.put_moments(summary.moments)
+        state.put(
+            n_weighted=summary.n_weighted,
             n_independent=summary.n_independent,
-            rank_limit=min(summary.n_weighted - 1, len(data.live), len(factor)),
-        )
-        fit = fit_pca(rows, keep, Settings(scaling, known=known))
-        model = Model.of(fit)
-        return replace(
-            model,
-            components=model.components.astype(SINGLE if summary.single else DOUBLE, copy=False),
-            mean=moments.mean,
-            mean_remainder=data.mean_remainder,
-            n_samples=summary.n_rows,
-            weight=None if moments.weight == summary.n_rows else moments.weight,
-            certificate=_certificate(fit, summary, data.value_rounding),
+            single=summary.single,
+            resolutions=summary.resolutions,
+            factor=np.vstack([np.empty((0, summary.width)), *summary.factors]),
+            formed=summary.formed,
+            formed_sums=summary.formed_sums,
         )
 
+    @classmethod
+    def read(cls, record: Record, **fields: Any) -> Self:
+        if "state" not in record:
+            return super().read(record, summary=None, **fields)
+        state, width, count = record.section("state"), record.shape[1], record.whole("n_samples")
+        summary = Summary(
+            state.moments(width),
+            count,
+            state.whole("n_weighted", 1),
+            state.positive("n_independent"),
+            state.array("resolutions", width),
+            state.typed("single", bool),
+            (state.array("factor", None, width),),
+            state.optional("formed", width, width),
+            state.array("formed_sums", width),
+        )
+        require(summary.n_weighted <= count, "its weight is unfit")
+        return super().read(record, summary=summary, **fields)
 
-def _certificate(fit: Fit, summary: Summary, rounding: float) -> Certificate:
+
+def extended(summary: Summary | None, rows: Rows, options: IncrementalOptions) -> Summary:
+    """A new summary with one more batch. Nothing is changed if the batch is refused."""
+    profile = rows.profile
+    options.keep(profile.n_rows, profile.n_columns)
+    _require_room(profile.n_rows, profile.n_columns, summary)
+    batch = Summary.of(rows, options.trusts)
+    return (batch if summary is None else summary + batch).folded(options.trusts)
+
+
+def merged(first: Summary | None, second: Summary, options: IncrementalOptions) -> Summary:
+    options.keep(second.n_rows, second.width)
+    _require_room(second.n_rows, second.width, first)
+    return (second if first is None else first + second).folded(options.trusts)
+
+
+def fit_incremental(rows: Rows, options: IncrementalOptions) -> IncrementalModel:
+    """Rows that can be read again: by a summary if there is room, and else in more passes."""
+    profile, summary = rows.profile, None
+    keep = options.selection(profile)
+    if memory.fits(_peak_bytes(profile.n_rows, profile.n_columns)):
+        model = solve(summary := extended(None, rows, options), options)
+        if model.certificate.converged and summary.moments.weight > options.ddof:
+            return model
+    return IncrementalModel(**vars(principal_axes(rows, keep, options.settings())), summary=summary)
+
+
+def resume_incremental(
+    earlier: IncrementalModel, rows: Rows, options: IncrementalOptions
+) -> IncrementalModel:
+    return solve(extended(earlier.summary, rows, options), options)
+
+
+def solve(summary: Summary, options: IncrementalOptions) -> IncrementalModel:
+    """The model of all rows so far."""
+    moments, width, scaling = summary.moments, summary.width, options.settings().scaling
+    keep = options.keep(summary.n_rows, width)
+    factor = summary.factor(max(keep.count, 1))
+    profile = Profile(len(factor), width, DOUBLE, factor.size, resolutions=summary.resolutions)
+    rows = ResidentRows(factor, profile)
+    # Until there are enough rows for a variance with this ddof, theirs is taken without it.
+    if moments.weight <= scaling.ddof:
+        scaling = replace(scaling, ddof=0)
+    data = Standardized.of(rows, moments, scaling)
+    factor[:, data.factors == 0] = 0
+    zeros = np.zeros(width)
+    known = replace(
+        data,
+        moments=replace(moments, origin=zeros, offset=zeros, summed=moments.squares),
+        centred=False,
+        n_observed=summary.n_weighted,
+        n_independent=summary.n_independent,
+        rank_limit=min(summary.n_weighted - 1, len(data.live), len(factor)),
+    )
+    model, decomposed = decompose(rows, keep, Settings(scaling, known=known))
+    model.certificate = _certificate(model, decomposed, summary, data.value_rounding)
+    model.axes = model.axes.astype(SINGLE if summary.single else DOUBLE, copy=False)
+    model.preprocessing = Preprocessing.of(data, scaling)
+    model.fingerprint = Fingerprint.of(summary.n_rows, moments)
+    model.fingerprint.weighted = summary.weighted
+    if not model.certificate.converged:
+        message = (
+            f"The fit did not reach its tolerance ({model.certificate}): a component lies "
+            "within the rounding of earlier batches. Ask for fewer, or feed the batches again."
+        )
+        model.warnings = (AccuracyWarning(message),)
+    return IncrementalModel(**vars(model), summary=summary)
+
+
+def _certificate(
+    model: LinearModel, data: Standardized, summary: Summary, rounding: float
+) -> Certificate:
     """The factor's certificate, with the `rounding` of the batches' sums and of any formed part."""
     kept = "rows and factors" if summary.formed is None else "a formed scatter matrix"
     certificate = replace(
-        fit.certificate,
+        model.certificate,
         passes=1,
-        residuals=fit.certificate.residuals + rounding,
-        errors=fit.certificate.errors + rounding,
-        reason=f"the batches were kept as {kept}; {fit.certificate.reason}",
+        residuals=model.certificate.residuals + rounding,
+        errors=model.certificate.errors + rounding,
+        reasons=(f"the batches were kept as {kept}", *model.certificate.reasons),
     )
-    values, factors = fit.subspace.shares, fit.data.factors
+    values, factors = model.shares, data.factors
     if summary.formed is None or not values.any():
         return certificate
     units = np.where(values > 0, values, values[0])
     pairs = Eigenpairs(
-        values, fit.subspace.axes.T, certificate.residuals * units, certificate.errors * units
+        values, model.axes.T, certificate.residuals * units, certificate.errors * units
     )
     matrix = summary.formed * factors * factors[:, None]
     pairs = Product(matrix, np.sqrt(summary.formed_sums) * factors, EPS).rounded(pairs)
-    tolerance = replace(
-        Tolerance.of(SINGLE if summary.single else DOUBLE), null=fit.data.null_level
-    )
+    tolerance = replace(Tolerance.of(SINGLE if summary.single else DOUBLE), null=data.null_level)
     return replace(
         certificate,
         residuals=pairs.residuals / units,

@@ -1,113 +1,64 @@
-"""The model file. docs/model-file.md gives its format."""
+"""The model file: what every model holds, around its own part. See docs/model-file.md."""
 
 import math
 import tokenize
 import zipfile
-from collections.abc import Mapping
-from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from eigenlens.arrays import Array
+import numpy as np
+
+from eigenlens import errors
 from eigenlens.errors import InputError, blaming
 from eigenlens.linalg.certificate import Certificate
-from eigenlens.methods.model import Fitted
-from eigenlens.modelfile.archive import portable, read_archive, write_archive
-from eigenlens.modelfile.checks import items, require, typed
+from eigenlens.methods.registry import METHODS
+from eigenlens.model import Model, Schema
+from eigenlens.model.fingerprint import Fingerprint
+from eigenlens.model.record import Record, require
+from eigenlens.modelfile.archive import read_archive, write_archive
+from eigenlens.modelfile.migration import migrated
+from eigenlens.preprocessing import Preprocessing
 
-_SHARED = {"n_components", "scale", "ddof", "tol", "n_oversamples", "random_state"}
-_SHARED |= {"power_iteration_normalizer"}
-PARAMETERS = {
-    "PCA": _SHARED | {"copy", "whiten", "svd_solver", "iterated_power"},
-    "TruncatedSVD": _SHARED | {"algorithm", "n_iter"},
-    "IncrementalPCA": {"n_components", "scale", "ddof", "copy", "whiten", "batch_size"},
-    "ProbabilisticPCA": {"n_components", "scale", "whiten", "ddof", "unstored", "solver", "tol"}
-    | {"max_iter", "random_state"},
-    "KernelPCA": {"n_components", "kernel", "gamma", "degree", "coef0", "kernel_params", "scale"}
-    | {"n_landmarks", "alpha", "fit_inverse_transform", "eigen_solver", "tol", "max_iter"}
-    | {"iterated_power", "remove_zero_eig", "random_state", "copy_X", "n_jobs"},
-    "FastICA": {"n_components", "algorithm", "whiten", "fun", "fun_args", "alpha", "max_iter"}
-    | {"tol", "w_init", "whiten_solver", "scale", "random_state"},
-    "HebbianPCA": {"n_components", "learning_rate", "forgetting_factor", "n_passes", "batch_size"}
-    | {"whiten", "scale", "random_state"},
-    "Eigenfaces": {"n_components"},
-    "PCAKMeans": {"n_clusters", "n_components", "scale", "n_init", "max_iter", "tol"}
-    | {"random_state"},
-}
-RESUMABLE = {"IncrementalPCA": "incremental", "HebbianPCA": "hebbian"}
-_CODECS = {"KernelPCA": "kernel", "FastICA": "ica", "HebbianPCA": "hebbian"}
-_CODECS |= {"Eigenfaces": "faces", "PCAKMeans": "clusters"}
-_ALWAYS_WITH_STATE = ("HebbianPCA", "Eigenfaces", "PCAKMeans")
-_STATE, _ACCURACY = "state/", ("residuals", "errors")
-_CERTIFICATE = {"solver": str, "reason": str, "passes": int, "tolerance": float, "converged": bool}
-_DAMAGE = (ValueError, TypeError, KeyError, EOFError, OverflowError, RuntimeError)
-
-Parameter = bool | int | float | str | None
+_DAMAGE = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    EOFError,
+    RuntimeError,
+)
+_PLAIN = bool | int | float | str | None
+_CERTIFICATE = (
+    "solver",
+    "passes",
+    "tolerance",
+    "converged",
+    "approximate",
+    "left_out",
+    "count_reason",
+)
+_WARNINGS = {kind.__name__: kind for kind in (errors.AccuracyWarning, errors.KernelWarning)}
 
 
-@dataclass(frozen=True)
-class Saved:
-    """A model, and the estimator that it is the state of."""
-
-    estimator: str
-    parameters: Mapping[str, Parameter]
-    model: Fitted
-    state: object = None
-    """An incremental fit's `Summary`, a Hebbian `Network`, a `Gallery` of faces, or `Clusters`."""
-
-    @property
-    def whiten(self) -> bool:
-        return bool(self.parameters.get("whiten"))
-
-    @property
-    def unstored_missing(self) -> bool:
-        return self.parameters.get("unstored") == "missing"
-
-
-def _codec(estimator: str) -> Any:
-    """The module whose `parts` takes such a model apart, and whose `model` puts it together."""
-    return import_module(f"{__name__}.{_CODECS.get(estimator, 'linear')}")
-
-
-def write_model(file: BinaryIO, saved: Saved) -> None:
+def write_model(file: BinaryIO, model: Model) -> None:
     """Write a model, provided that it could be read back. Equal models give equal bytes."""
-    model, certificate = saved.model, saved.model.certificate
-    own, found = _codec(saved.estimator).parts(model)
-    description = {
-        "estimator": saved.estimator,
-        "parameters": dict(saved.parameters),
-        "n_samples": int(model.n_samples),
-        **own,
-        "columns": None if model.columns is None else list(model.columns),
-        "labels": list(model.labels),
-        "item_shape": None if model.item_shape is None else list(model.item_shape),
-        "certificate": {key: kind(getattr(certificate, key)) for key, kind in _CERTIFICATE.items()},
-    }
-    if model.numbers is not None:
-        description["numbers"] = list(model.numbers)
-    if certificate.left_out:
-        description["certificate"]["left_out"] = float(certificate.left_out)
-    found |= {name: getattr(certificate, name) for name in _ACCURACY}
-    if saved.state is not None:
-        description["state"], state = _codec(saved.estimator).state_parts(saved.state)
-        found |= {_STATE + name: array for name, array in state.items()}
-    arrays = {name: portable(array) for name, array in found.items() if array is not None}
+    record = _record(model)
     try:
-        _saved(description, arrays)
+        _model(record)
     except _DAMAGE as error:
         raise InputError(f"The model cannot be saved: {error}. Fit it again.") from error
-    write_archive(file, description, arrays)
+    write_archive(file, record.facts, record.arrays)
 
 
-def read_model(path: Path) -> Saved:
+def read_model(path: Path) -> Model:
     """A saved model, checked through. Nothing in the file is run."""
     with blaming(path):
         if not path.is_file():
             raise InputError("It is not a file." if path.exists() else "There is no such file.")
         try:
             with zipfile.ZipFile(path) as archive:
-                return _saved(*read_archive(archive, path.stat().st_size))
+                return _model(Record(*migrated(*read_archive(archive, path.stat().st_size))))
         except (InputError, PermissionError):
             raise
         except (*_DAMAGE, OSError, zipfile.BadZipFile, tokenize.TokenError) as error:
@@ -117,47 +68,110 @@ def read_model(path: Path) -> Saved:
             ) from error
 
 
-def _saved(description: Any, arrays: dict[str, Array]) -> Saved:
-    """The parts as a model, once they are known to fit together."""
-    estimator = description["estimator"]
-    if estimator not in PARAMETERS:
-        raise InputError(f"It holds a {estimator!r} model, which needs a newer eigenlens.")
-    parameters = typed(description, "parameters", dict)
-    if unknown := set(parameters) - PARAMETERS[estimator]:
+def _plain(value: object) -> object:
+    """A parameter as JSON can hold it. Anything else, such as a function, becomes None."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items() if isinstance(key, str)}
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, _PLAIN) else None
+
+
+def _record(model: Model) -> Record:
+    record, options, schema = Record(), model.options, model.schema
+    (count, width), (variances, shares) = model.shape, model.explained()
+    record.put(method=model.method, n_components=count, n_features=width, n_samples=model.n_samples)
+    record.put(parameters={name: _plain(getattr(options, name)) for name in options.names()})
+    record.facts.update(columns=schema.columns and list(schema.columns), labels=list(schema.labels))
+    record.facts.update(item_shape=list(schema.item_shape) if schema.item_shape else None)
+    if schema.numbers is not None and all(isinstance(n, int | float) for n in schema.numbers):
+        record.put(numbers=list(schema.numbers))
+    record.put(variances=model.variances, discarded_variance=float(model.discarded_variance))
+    record.put(explained_variance=variances, explained_variance_ratio=shares)
+
+    learned, training, certificate = model.preprocessing, model.fingerprint, model.certificate
+    record.put(mean=learned.mean, scale=learned.scale, mean_remainder=learned.mean_remainder)
+    record.put(ddof=learned.ddof, unstored_missing=learned.unstored_missing)
+    names = "weight", "means", "variances", "weighted", "open_ended"
+    record.section("training").put(**{name: getattr(training, name) for name in names})
+    record.put(residuals=certificate.residuals, errors=certificate.errors)
+    facts = {name: getattr(certificate, name) for name in _CERTIFICATE}
+    record.section("certificate").put(**facts, reasons=list(certificate.reasons))
+    record.put(warnings=[[type(warning).__name__, str(warning)] for warning in model.warnings])
+    model.write(record)
+    return record
+
+
+def _model(record: Record) -> Model:
+    """The model in a record of the current format, once its parts are known to fit together."""
+    if (method := METHODS.get(name := record.typed("method", str))) is None:
+        raise InputError(f"It holds a {name!r} model, which needs a newer eigenlens.")
+    parameters = record.typed("parameters", dict)
+    if unknown := set(parameters) - set(method.options_class.names()):
         raise InputError(f"Its parameter {min(unknown)!r} needs a newer eigenlens.")
-    require(all(isinstance(v, Parameter) for v in parameters.values()), "a parameter is a list")
-    state = {n.removeprefix(_STATE): array for n, array in arrays.items() if n.startswith(_STATE)}
-    arrays = {name: array for name, array in arrays.items() if not name.startswith(_STATE)}
-    record = description["certificate"]
-    facts = {key: typed(record, key, kind) for key, kind in _CERTIFICATE.items()}
-    facts |= {name: arrays.pop(name) for name in _ACCURACY}
-    facts["left_out"] = typed(record, "left_out", float) if "left_out" in record else 0.0
-    columns, item_shape = items(description, "columns", str), items(description, "item_shape", int)
-    numbers = items(description, "numbers", int | float) if "numbers" in description else None
-    model: Fitted = _codec(estimator).model(
-        description,
-        arrays,
-        n_samples=typed(description, "n_samples", int),
-        certificate=Certificate(**facts),
-        columns=columns,
-        labels=items(description, "labels", str) or (),
-        item_shape=item_shape,
-        numbers=numbers,
+    require(all(_plain(value) == value for value in parameters.values()), "a parameter is a list")
+    require(
+        ((variances := record.array("variances", record.shape[0])) >= 0).all(),
+        "a variance is negative",
     )
-    count, width = model.shape
-    require(width > 0, "it has no variables")
-    for name in _ACCURACY:
-        require(facts[name].shape == (count,), f"{name} has shape {facts[name].shape}")
+    return method.model_class.read(
+        record,
+        method=name,
+        options=method.options_class(**parameters),
+        schema=_schema(record),
+        preprocessing=_preprocessing(record),
+        variances=variances,
+        discarded_variance=record.number("discarded_variance"),
+        certificate=_certificate(record),
+        fingerprint=_fingerprint(record),
+        warnings=tuple(
+            _WARNINGS.get(kind, UserWarning)(str(message))
+            for kind, message in record.typed("warnings", list)
+        ),
+    )
+
+
+def _schema(record: Record) -> Schema:
+    columns, numbers = record.items("columns", str), record.items("numbers", int | float)
+    shape, width = record.items("item_shape", int), record.shape[1]
     for names in (columns, numbers):
         require(names is None or len(set(names)) == len(names) == width, "its names do not fit")
-    require(
-        item_shape is None
-        or (len(item_shape) < 64 and min(item_shape) > 0 and math.prod(item_shape) == width),
-        "its item shape does not fit",
+    fits = shape is None or (len(shape) < 64 and min(shape) > 0 and math.prod(shape) == width)
+    require(fits, "its item shape does not fit")
+    return Schema(columns, record.items("labels", str) or (), shape, numbers)
+
+
+def _preprocessing(record: Record) -> Preprocessing:
+    mean, scale, remainder = (
+        record.optional(name, record.shape[1]) for name in ("mean", "scale", "mean_remainder")
     )
-    if estimator not in _ALWAYS_WITH_STATE:
-        if not state:
-            return Saved(estimator, parameters, model)
-        require(estimator in RESUMABLE, "it has a state that its kind of model cannot have")
-    resumed = _codec(estimator).state(description["state"], state, model)
-    return Saved(estimator, parameters, model, resumed)
+    require(scale is None or (scale > 0).all(), "scale is not positive")
+    ddof, unstored_missing = record.number("ddof"), record.typed("unstored_missing", bool)
+    return Preprocessing(mean, scale, remainder, ddof, unstored_missing)
+
+
+def _fingerprint(record: Record) -> Fingerprint:
+    training, width = record.section("training"), record.shape[1]
+    return Fingerprint(
+        record.whole("n_samples", 1),
+        training.positive("weight"),
+        training.optional("means", width),
+        training.optional("variances", width),
+        training.typed("weighted", bool),
+        training.typed("open_ended", bool),
+    )
+
+
+def _certificate(record: Record) -> Certificate:
+    facts, count = record.section("certificate"), record.shape[0]
+    return Certificate(
+        facts.typed("solver", str),
+        facts.items("reasons", str) or (),
+        facts.whole("passes"),
+        record.array("residuals", count, finite=False),
+        record.array("errors", count, finite=False),
+        facts.number("tolerance"),
+        facts.typed("converged", bool),
+        facts.number("left_out"),
+        facts.typed("approximate", bool),
+        facts.typed("count_reason", str) if "count_reason" in facts else None,
+    )

@@ -16,14 +16,13 @@ import numpy as np
 from eigenlens import memory
 from eigenlens.arrays import Array
 from eigenlens.errors import InputError
-from eigenlens.modelfile.checks import require, typed
+from eigenlens.model.record import Record, require
 
-VERSION = 1
+VERSION = 2
 _FORMAT, _DESCRIPTION, _CHECKSUM = "eigenlens-model", "model.json", "sha256.txt"
 
 
 def write_archive(file: BinaryIO, facts: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
-    """The arrays must be `portable`."""
     description = {"format": _FORMAT, "version": VERSION, **facts}
     members = {_DESCRIPTION: json.dumps(description, indent=1, allow_nan=False).encode()}
     for name, array in arrays.items():
@@ -47,7 +46,7 @@ def read_archive(archive: zipfile.ZipFile, size: int) -> tuple[Any, dict[str, Ar
     memory.require(2 * size, "Loading it", "Fit fewer components.")
     description = json.loads(archive.read(_DESCRIPTION))
     require(description["format"] == _FORMAT, "its description is not a model's")
-    version = typed(description, "version", int)
+    version = Record(description).whole("version", 1)
     if version > VERSION:
         raise InputError(
             f"It has model format {version}, and this eigenlens reads up to format {VERSION}. "
@@ -65,11 +64,6 @@ def _checksum(members: Mapping[str, bytes]) -> bytes:
     return "".join(
         f"{hashlib.sha256(members[name]).hexdigest()}  {name}\n" for name in sorted(members)
     ).encode()
-
-
-def portable(array: Any) -> Array:
-    values = np.asarray(array)
-    return np.ascontiguousarray(values, "<f4" if values.dtype == np.float32 else "<f8")
 
 
 def _array(contents: bytes) -> Array:

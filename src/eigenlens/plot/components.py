@@ -9,10 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from eigenlens.analysis.inputs import model_of
 from eigenlens.analysis.stability import Stability
 from eigenlens.analysis.stability import stability as resample
 from eigenlens.charts.colours import BLUE, GREY, INK, ORANGE, RED
-from eigenlens.charts.components import Components, model_of
+from eigenlens.charts.components import Components
 from eigenlens.charts.exhibit import Exhibit
 from eigenlens.charts.summaries import Intervals, Scree, share_of
 from eigenlens.data.containers import budget_of
@@ -54,7 +55,7 @@ def scree(
             else Exhibit.of(model, X, wide=True).components
         )
     if threshold is None:
-        threshold = share_of(getattr(model, "n_components", None))
+        threshold = share_of(parts.model.options.n_components)
     found, ax = Scree.of(parts, threshold), axes(ax)
     few = len(found.shares) <= _MOST_BARS
     for span, colour, name in (
@@ -144,8 +145,8 @@ def learning_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    share = model_of(model).variances()[1].sum()
-    if (curve := getattr(model, "learning_curve_", None)) is None:
+    share, curve = (fitted := model_of(model)).shares.sum(), fitted.learning_curve
+    if curve is None:
         raise InputError(f"Only HebbianPCA has a learning curve, and {type(model).__name__} none.")
     ax = axes(ax)
     ax.semilogx(curve[:, 0], 100 * curve[:, 1], color=BLUE, label="While learning")

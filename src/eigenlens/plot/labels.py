@@ -20,7 +20,7 @@ _COVERING = 25  # What it costs to cover a mark, in points of distance.
 _ALONG_ARROW = np.linspace(0.05, 0.95, 24)[:, None, None]
 
 
-class Labels(Artist):
+class Annotations(Artist):
     """Lays its names out whenever the figure is drawn, since only then is its size settled."""
 
     def __init__(

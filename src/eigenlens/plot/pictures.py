@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from eigenlens.analysis.inputs import model_of
 from eigenlens.arrays import Array
 from eigenlens.charts import gallery as galleries
 from eigenlens.charts.colours import FEW, GREY, INK
-from eigenlens.charts.components import Components, model_of
+from eigenlens.charts.components import Components
 from eigenlens.charts.exhibit import Exhibit
 from eigenlens.charts.rebuilding import Rebuilt, examples, stops
 from eigenlens.charts.tags import Tags

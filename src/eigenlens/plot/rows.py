@@ -19,7 +19,7 @@ from eigenlens.data.containers import budget_of
 from eigenlens.errors import InputError
 from eigenlens.linalg import lapack
 from eigenlens.plot.canvas import FAINT, MARKERS, axes, caption, crosshairs, legend, plain
-from eigenlens.plot.labels import Labels
+from eigenlens.plot.labels import Annotations
 from eigenlens.plot.variables import draw_arrows, pair_of
 
 _MOST_NAMES, _MOST_TINTS = 300, 4
@@ -139,7 +139,7 @@ def scores(
             Tags.of(exhibit).ids,
         )
         ax.margins(0.1)
-        Labels(ax, points[order], [ids[at] for at in order], "crowd")
+        Annotations(ax, points[order], [ids[at] for at in order], "crowd")
     return ax
 
 
@@ -228,7 +228,7 @@ def outliers(model: Any, X: Any, *, max_rows: int = MOST_ROWS, ax: Axes | None =
     ax.set(xlim=0, ylim=0)
     ids = Tags.of(exhibit).ids
     if len(found.worst):
-        Labels(ax, points[found.worst], [ids[at] for at in found.worst], "few")
+        Annotations(ax, points[found.worst], [ids[at] for at in found.worst], "few")
     caption(ax, found.verdict, exhibit.sample.note)
     return ax
 

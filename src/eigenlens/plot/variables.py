@@ -9,15 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Circle, FancyArrowPatch
 
+from eigenlens.analysis.inputs import model_of
 from eigenlens.arrays import Array
 from eigenlens.charts.colours import DIVERGING, FEW, GREY, INK, palette_for
-from eigenlens.charts.components import Components, model_of
+from eigenlens.charts.components import Components
 from eigenlens.charts.exhibit import Exhibit
 from eigenlens.charts.planes import N_ARROWS, longest, selection
 from eigenlens.data.containers import budget_of
 from eigenlens.errors import InputError
 from eigenlens.plot.canvas import FAINT, axes, caption, crosshairs, legend, plain
-from eigenlens.plot.labels import Labels
+from eigenlens.plot.labels import Annotations
 
 _LINES = ("-", "--", "-.", ":")
 
@@ -36,7 +37,7 @@ def draw_arrows(ax: Axes, tips: Array, names: list[str]) -> None:
         style = {"arrowstyle": "-|>", "mutation_scale": 9, "shrinkA": 0, "shrinkB": 0}
         ax.add_patch(FancyArrowPatch((0, 0), tip, color=INK, linewidth=0.9, zorder=3, **style))  # type: ignore[arg-type]
     ax.update_datalim(1.3 * tips)
-    Labels(ax, tips, names, "arrows")
+    Annotations(ax, tips, names, "arrows")
 
 
 def correlation_circle(

@@ -12,7 +12,7 @@ from eigenlens.errors import InputError, blaming
 from eigenlens.forking import require_polars
 from eigenlens.memory import within
 from eigenlens.readers.listing import IMAGES, PARQUET, folder_files, folder_kind, is_bookkeeping
-from eigenlens.readers.options import Options, Request
+from eigenlens.readers.options import ReadOptions, Request
 from eigenlens.readers.unpacking import raw_pieces
 
 STANDARD_STREAM = "-"
@@ -99,7 +99,7 @@ def read(
     three = None if triplets is None else _names(triplets)
     if three is not None and len(three) != 3:
         raise InputError("triplets takes three columns: the user, the item and the value.")
-    options = Options(
+    options = ReadOptions(
         _names(columns), _names(label), _names(exclude), transpose, three, feature_axis,
         None if sheet is None else str(sheet), key, separator, decimal, encoding,
         header_row, first_row, last_row, None if memory is None else str(memory),

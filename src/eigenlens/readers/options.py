@@ -7,7 +7,7 @@ from eigenlens.memory import holds, size_in_bytes
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     """What the user has decided about a file. Everything else is detected.
 
     Parameters
@@ -94,7 +94,7 @@ class Options:
 class Request:
     """The user's options, and what a fitted model knows of the table that it is to be given."""
 
-    options: Options = field(default_factory=Options)
+    options: ReadOptions = field(default_factory=ReadOptions)
     variables: tuple[str, ...] | None = None
     labels: tuple[str, ...] = ()
     width: int | None = None

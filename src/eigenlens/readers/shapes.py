@@ -14,7 +14,7 @@ from eigenlens.data.matrices import compressed
 from eigenlens.data.source import Source
 from eigenlens.data.stored import Stored, dense_spans, spans_of
 from eigenlens.errors import InputError
-from eigenlens.readers.options import Options
+from eigenlens.readers.options import ReadOptions
 
 ARRAY_OPTIONS = ("transpose", "feature_axis")
 WAY_TO_STREAM = "Save it as .npy, as .h5ad or as a folder of .npz shards, which are streamed."
@@ -51,7 +51,7 @@ def _rows_of_slab(
     return (values if axis is None else np.moveaxis(values, axis, -1)).reshape(-1, width)
 
 
-def array_source(array: Any, options: Options) -> Source:
+def array_source(array: Any, options: ReadOptions) -> Source:
     """One row for each item along the first axis, unless the options name the variables' axis."""
     shape, axis = tuple(map(int, array.shape)), options.feature_axis
     sides = " x ".join(map(str, shape))

@@ -11,7 +11,7 @@ from eigenlens import memory
 from eigenlens.arrays import Array
 from eigenlens.data.names import distinct, listed
 from eigenlens.data.profile import Places
-from eigenlens.data.source import Source, Table
+from eigenlens.data.source import Source, TableLayout
 from eigenlens.data.spill import Spill
 from eigenlens.data.stored import Stored, collected
 from eigenlens.errors import InputError
@@ -208,7 +208,9 @@ class _Gathered:
             places=places,
             spills=tuple(frames.spill for frames in (self.labels, self.cells) if frames.spill),
             resolutions=part.resolutions,
-            table=Table(part.names, variables, places, part.empty, part.mark, cells, part.typed),
+            table=TableLayout(
+                part.names, variables, places, part.empty, part.mark, cells, part.typed
+            ),
         )
 
 

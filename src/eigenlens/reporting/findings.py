@@ -6,22 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenlens.analysis.monitor import Check
-from eigenlens.analysis.wording import counted, leading, method_lines
+from eigenlens.analysis.monitoring import Check
 from eigenlens.arrays import Array
 from eigenlens.charts.colours import Colouring
 from eigenlens.charts.components import short
 from eigenlens.charts.exhibit import Exhibit
 from eigenlens.charts.summaries import share_of
 from eigenlens.charts.tags import Tags
-from eigenlens.data.names import printable
-from eigenlens.methods.ica.model import Separation
-from eigenlens.methods.model import Model
+from eigenlens.data.names import counted, joined_words, printable
+from eigenlens.methods.registry import METHODS
+from eigenlens.model import leading
 
 _MOST_DESCRIBED, _MOST_LISTED = 6, 8
 # A label is mentioned if it accounts for this share of a component's variance.
 _SEPARATES = 0.3
-_SPIKY, _FAR, _MOST_EXTREMES, _EVENT_ROWS = 5, 2, 5, 20
+_FAR, _MOST_EXTREMES, _EVENT_ROWS = 2, 5, 20
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,8 @@ class Section:
     closing: str = ""
 
 
-def _how_many(exhibit: Exhibit, asked: object) -> Section:
-    parts, advice = exhibit.own, exhibit.advice
+def _how_many(exhibit: Exhibit) -> Section:
+    parts, advice, asked = exhibit.own, exhibit.advice, exhibit.own.model.options.n_components
     hold = "holds" if parts.kept == 1 else "hold"
     where = " in the kernel's feature space" * parts.curved
     where += " of the rows that were fitted" * (not exhibit.trained_on)
@@ -45,7 +44,7 @@ def _how_many(exhibit: Exhibit, asked: object) -> Section:
     ]
     if share := share_of(asked):
         lines.append(f"That is the fewest that pass the {100 * share:g}% that was asked for.")
-    elif advice and advice.count < parts.kept and isinstance(asked, str):
+    elif advice and advice.count < parts.kept and (exhibit.linear and exhibit.linear.advice):
         lines.append("More than the recommended number were kept, to draw a picture.")
     elif advice is None:
         lines.append("No rule recommends a number for this method or these rows.")
@@ -54,10 +53,6 @@ def _how_many(exhibit: Exhibit, asked: object) -> Section:
     if null := parts.model.shape[0] - parts.kept:
         lines.append(f"Not shown: {counted(null, 'further component')} with no variance.")
     return Section(f"How many {parts.noun}s", lines)
-
-
-def _joined(words: list[str]) -> str:
-    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
 
 
 def _drivers(exhibit: Exhibit, at: int) -> str:
@@ -73,14 +68,14 @@ def _drivers(exhibit: Exhibit, at: int) -> str:
         ends = [f"rises most with {top}"] * bool(curve.max() > peak / 2)
         ends += [f"falls most with {bottom}"] * bool(curve.min() < -peak / 2)
         alike = len(ends) == 1 and max(np.mean(curve > 0), np.mean(curve < 0)) > 0.9
-        return f"It {_joined(ends)}." + " Nearly the whole curve moves one way." * bool(alike)
+        return f"It {joined_words(ends)}." + " Nearly the whole curve moves one way." * bool(alike)
     numbers = exhibit.correlations[at] if exhibit.trained_on else pattern
     ends, heavy = [], np.abs(pattern) >= np.abs(pattern).max() / 2
     for verb, sign in (("rises", 1), ("falls", -1)):
         if (weights := (sign * pattern * heavy).clip(0)).any():
             order, others = leading(weights)
             named = [f"{short(parts.variables[i])} ({numbers[i]:+z.2f})" for i in order]
-            ends.append(f"{verb} with {_joined(named + [f'{others:,} more'] * bool(others))}")
+            ends.append(f"{verb} with {joined_words(named + [f'{others:,} more'] * bool(others))}")
     return f"It {', and '.join(ends)}." if ends else ""
 
 
@@ -127,12 +122,7 @@ def _meaning(exhibit: Exhibit, colourings: list[Colouring]) -> Section:
 
 
 def _steadiness(exhibit: Exhibit) -> Section:
-    if isinstance(model := exhibit.own.model, Separation):
-        spiky = [at for at in np.argsort(-model.kurtosis)[:4] if model.kurtosis[at] > _SPIKY]
-        named = [f"{model.score_names()[at]} ({model.kurtosis[at]:.0f})" for at in spiky]
-        lines = [model.doubt() or "At most one source looks Gaussian, so they can be told apart."]
-        if named:
-            lines.append(f"By kurtosis the spikiest, as artefacts often are: {_joined(named)}.")
+    if lines := exhibit.own.model.trust():
         return Section("How far to trust them", lines)
     if isinstance(found := exhibit.resampled, str):
         return Section("Which are stable", [found])
@@ -148,9 +138,9 @@ def _number(value: float) -> str:
 
 
 def _flagged(exhibit: Exhibit, tags: Tags, check: Check) -> Section:
-    count, alpha = int(check.flagged.sum()), check._statistics.limits.alpha
+    count, alpha = int(check.flagged.sum()), check.alpha
     chance = len(check.t2) * (1 - (1 - alpha) ** (2 if check.spe_limit else 1))
-    worst = check._worst()[:_MOST_LISTED]
+    worst = check.worst()[:_MOST_LISTED]
     usual = f"about {chance:,.0f}" if chance >= 1 else "fewer than one"
     beyond = f"{count:,} of {counted(len(check.t2), 'row')}" if count else "No row"
     lie = "lie" if count > 1 else "lies"
@@ -165,7 +155,7 @@ def _flagged(exhibit: Exhibit, tags: Tags, check: Check) -> Section:
     )
     blamed = not exhibit.own.picture
     table = [("Row", *("Because of", "Value", "Expected") * blamed, "Times the limit", "How")]
-    for at, (t2, _, column, _, value, expected) in zip(worst, check._causes(worst), strict=True):
+    for at, (t2, _, column, _, value, expected) in zip(worst, check.causes_of(worst), strict=True):
         excess = exhibit.oddness[at]
         how = "far out" if t2 / check.t2_limit >= excess else "off pattern"
         cause = (short(column), _number(value), _number(expected)) * blamed
@@ -178,7 +168,7 @@ def _flagged(exhibit: Exhibit, tags: Tags, check: Check) -> Section:
 
 def _extremes(exhibit: Exhibit) -> Array:
     """The oddest few rows; of a recording, only one from each event."""
-    apart, chosen = _EVENT_ROWS * isinstance(exhibit.own.model, Separation), list[int]()
+    apart, chosen = _EVENT_ROWS if exhibit.own.model.scores_run_in_time else 0, list[int]()
     for at in exhibit.worst(_MOST_EXTREMES * 40).tolist():
         if all(abs(at - earlier) > apart for earlier in chosen):
             chosen.append(at)
@@ -200,7 +190,7 @@ def _odd_rows(exhibit: Exhibit, tags: Tags) -> Section:
 
 def _treatment(exhibit: Exhibit, notes: tuple[str, ...]) -> Section:
     parts, profile = exhibit.own, exhibit.rows.profile
-    centred = parts.mean is not None or parts.curved
+    centred = parts.preprocessing.centres or parts.curved
     scaling = {
         (True, True): "Columns were standardised, so each counts alike.",
         (
@@ -209,11 +199,11 @@ def _treatment(exhibit: Exhibit, notes: tuple[str, ...]) -> Section:
         ): "Columns keep their units after centring, so those that vary most count most.",
         (False, True): "Columns were scaled, but not centred.",
         (False, False): "Columns were neither centred nor scaled.",
-    }[centred, parts.scale is not None]
+    }[centred, parts.preprocessing.scales]
     lines = [f"{note.rstrip('.')}." for note in (*getattr(exhibit.data, "notes", ()), *notes)]
     lines += [
         *[scaling] * parts.has_variables,
-        *method_lines(parts.model),
+        *parts.model.notes(),
         *["Rows are weighted."] * profile.weighted,
     ]
     if not exhibit.trained_on:
@@ -226,24 +216,18 @@ def _treatment(exhibit: Exhibit, notes: tuple[str, ...]) -> Section:
 
 def _certificate(exhibit: Exhibit) -> Section:
     certificate = exhibit.own.model.certificate
-    state, _, facts = str(certificate).partition(": ")
-    verdict = {
-        "converged": f"The fit converged: it meets its tolerance of {certificate.tolerance:g}.",
-        "approximate": "The fit is an approximation, as was asked for.",
-    }.get(state, "The fit did NOT converge, so treat all of this with care.")
-    route = certificate.reason.partition("; the recommended count")[0]
-    return Section("Certificate", [verdict], (("Solver", f"{facts}."), ("Why", f"{route}.")))
-
-
-def _method(exhibit: Exhibit) -> str:
-    model = exhibit.own.model
-    if not isinstance(model, Model):
-        return "Independent component analysis" if isinstance(model, Separation) else "Kernel PCA"
-    if model.gaps is not None or model.mean is None:
-        return "Truncated SVD" if model.mean is None else "Probabilistic PCA"
-    return (
-        "Hebbian PCA" if model.certificate.solver == "hebbian" else "Principal component analysis"
+    if certificate.converged:
+        verdict = f"The fit converged: it meets its tolerance of {certificate.tolerance:g}."
+    elif certificate.approximate:
+        verdict = "The fit is an approximation, as was asked for."
+    else:
+        verdict = "The fit did NOT converge, so treat all of this with care."
+    warned = [printable(str(warning)) for warning in exhibit.own.model.warnings]
+    points = (
+        ("Solver", f"{certificate.measurements}."),
+        ("Why", f"{'; '.join(certificate.reasons)}."),
     )
+    return Section("Certificate", [verdict, *warned], points)
 
 
 @dataclass(frozen=True)
@@ -258,12 +242,11 @@ class Findings:
         exhibit: Exhibit,
         tags: Tags,
         colourings: list[Colouring],
-        asked: object,
         notes: tuple[str, ...],
     ) -> Findings:
         profile = exhibit.rows.profile
         sections = [
-            _how_many(exhibit, asked),
+            _how_many(exhibit),
             _meaning(exhibit, colourings),
             _steadiness(exhibit),
             _odd_rows(exhibit, tags),
@@ -271,7 +254,7 @@ class Findings:
             _certificate(exhibit),
         ]
         size = f"{counted(profile.n_rows, 'row')} of {counted(profile.n_columns, 'variable')}"
-        return cls(_method(exhibit), size, sections)
+        return cls(METHODS[exhibit.own.model.method].title, size, sections)
 
     def __str__(self) -> str:
         paragraphs = []

@@ -10,10 +10,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import jinja2
-import numpy as np
 from plotly.offline import get_plotlyjs
 
-from eigenlens.arrays import Array
 from eigenlens.atomic import check_writable, replacing
 from eigenlens.charts.exhibit import Exhibit
 from eigenlens.charts.tags import Tags, colourings_of
@@ -75,16 +73,14 @@ def _asset(name: str) -> str:
 def page(
     exhibit: Exhibit,
     title: str | None,
-    asked: object,
     labels: tuple[Any, ...] = (),
-    curve: Array | None = None,
     notes: tuple[str, ...] = (),
 ) -> Report:
-    """`asked` is the count as it was asked for, and `curve` a network's learning curve."""
+    """`labels` are further columns to colour by, and `notes` further sentences about the data."""
     tags = Tags.of(exhibit, *labels)
     colourings = colourings_of(exhibit, tags)
-    findings = Findings.of(exhibit, tags, colourings, asked, notes)
-    data = payload(exhibit, tags, colourings, asked, curve)
+    findings = Findings.of(exhibit, tags, colourings, notes)
+    data = payload(exhibit, tags, colourings)
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
@@ -149,13 +145,8 @@ def report(
         _checked(path)
     with budget_of(X):
         exhibit = Exhibit.of(model, X, sample_weight, shape, variables, wide=True)
-        own = None
-        if hasattr(model, "cluster_centers_"):
-            own = {"cluster": np.char.mod("%d", model.predict(X))}
-        elif hasattr(model, "eigenfaces_"):
-            own = {"recognised as": model.predict(exhibit.data).astype(str)}
-        curve = getattr(model, "learning_curve_", None)
-        found = page(exhibit, title, model.n_components, (labels, own), curve)
+        predicted = getattr(model, "model", model)._predictions(exhibit.data)
+        found = page(exhibit, title, (labels, predicted))
     if path is not None:
         found.save(path)
     return found

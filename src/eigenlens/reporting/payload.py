@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from eigenlens.analysis.monitor import Check
+from eigenlens.analysis.monitoring import Check
 from eigenlens.arrays import Array
 from eigenlens.charts import colours, planes
 from eigenlens.charts.colours import Colouring
@@ -29,9 +29,8 @@ from eigenlens.charts.summaries import (
     share_of,
 )
 from eigenlens.charts.tags import Tags
-from eigenlens.methods.ica.model import Separation
 
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 
 _MOST_AXES, _MOST_BARS, _MOST_CELLS, _LONGEST_CURVE = 10, 20, 30, 2000
 _PROFILE_VALUES, _MOST_PROFILES = 150_000, 400
@@ -64,7 +63,7 @@ def _picture(pixels: Array) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _colouring(exhibit: Exhibit, colouring: Colouring, places: list[int]) -> Record:
+def _colouring(exhibit: Exhibit, colouring: Colouring, places: list[int]) -> JsonObject:
     groups = [asdict(group) | {"name": short(group.name)} for group in colouring.groups]
     return {
         "name": short(colouring.name),
@@ -76,7 +75,7 @@ def _colouring(exhibit: Exhibit, colouring: Colouring, places: list[int]) -> Rec
     }
 
 
-def _arrows(exhibit: Exhibit, arrows: Array, count: int, most: int) -> Record:
+def _arrows(exhibit: Exhibit, arrows: Array, count: int, most: int) -> JsonObject:
     """For each pair of components, the longest arrows. Only variables that are drawn are sent."""
     pairs = {
         f"{i},{j}": planes.longest(arrows, [i, j], most) for i, j in combinations(range(count), 2)
@@ -95,7 +94,7 @@ def _arrows(exhibit: Exhibit, arrows: Array, count: int, most: int) -> Record:
     }
 
 
-def _biplot(exhibit: Exhibit, scaling: str, count: int) -> Record:
+def _biplot(exhibit: Exhibit, scaling: str, count: int) -> JsonObject:
     biplot = planes.Biplot.of(exhibit, scaling)
     record = _arrows(exhibit, biplot.arrows, count, planes.N_ARROWS)
     for pair, entry in zip(combinations(range(count), 2), record["pairs"].values(), strict=True):
@@ -104,7 +103,7 @@ def _biplot(exhibit: Exhibit, scaling: str, count: int) -> Record:
     return record | {"scaling": scaling, "divisors": biplot.divisors[:count]}
 
 
-def _loadings(exhibit: Exhibit, count: int) -> Record:
+def _loadings(exhibit: Exhibit, count: int) -> JsonObject:
     parts, resampled = exhibit.components, exhibit.resampled
     bars = []
     for at in range(count):
@@ -145,7 +144,7 @@ def _loadings(exhibit: Exhibit, count: int) -> Record:
     return record
 
 
-def _slider(exhibit: Exhibit, tags: Tags) -> Record:
+def _slider(exhibit: Exhibit, tags: Tags) -> JsonObject:
     parts, counts = exhibit.components, stops(exhibit)
     ordinary, odd = (6, 2) if parts.picture else (20, 5)
     if parts.kind == "table" and not parts.curved:
@@ -163,9 +162,9 @@ def _slider(exhibit: Exhibit, tags: Tags) -> Record:
     record = {
         "counts": counts,
         "losses": losses,
-        "whole": "variance" if parts.mean is not None or parts.curved else "sum of squares",
+        "whole": "variance" if parts.preprocessing.centres or parts.curved else "sum of squares",
         "gaps": " Gaps count as the values that the model expects." * exhibit.has_gaps,
-        "unit": "" if parts.scale is None else " standard deviations",
+        "unit": " standard deviations" if parts.preprocessing.scales else "",
         "ids": [short(tags.name(at)) for at in (*usual, *worst)],
         "nOdd": len(worst),
         "originals": shown(found.originals),
@@ -181,12 +180,12 @@ def _slider(exhibit: Exhibit, tags: Tags) -> Record:
         "xTitle": parts.axis and parts.axis.title,
         "yTitle": found.profile_title,
         "mean": found.mean[columns],
-        "scale": np.ones(len(columns)) if parts.scale is None else parts.scale[columns],
+        "scale": parts.preprocessing.multiply(np.ones(len(parts.variables)))[columns],
         "note": "" if parts.axis else planes.selection(len(columns), len(parts.variables)),
     }
 
 
-def _traces(exhibit: Exhibit, count: int) -> list[Record]:
+def _traces(exhibit: Exhibit, count: int) -> list[JsonObject]:
     rows, places = exhibit.rows.profile.n_rows, list(range(count))
     starts = {"From the start": 0}
     if rows > TRACE_LENGTH:
@@ -198,14 +197,16 @@ def _traces(exhibit: Exhibit, count: int) -> list[Record]:
     ]
 
 
-def payload(
-    exhibit: Exhibit, tags: Tags, colourings: list[Colouring], asked: object, curve: Array | None
-) -> Record:
+def payload(exhibit: Exhibit, tags: Tags, colourings: list[Colouring]) -> JsonObject:
     """A chart that does not suit the model or the data is None."""
     parts, sample = exhibit.components, exhibit.sample
-    sources = isinstance(parts.model, Separation)
+    sources = parts.model.scores_run_in_time
     count = min(len(parts), MOST_TRACES if sources else _MOST_AXES)
-    scree, resampled = Scree.of(parts, share_of(asked)), exhibit.resampled
+    scree, resampled = (
+        Scree.of(parts, share_of(parts.model.options.n_components)),
+        exhibit.resampled,
+    )
+    curve = parts.model.learning_curve
     arrows, paired = parts.kind == "table" and count > 1, min(count, _MOST_AXES)
     pictures = range(min(len(parts), MOST_PICTURES))
     outliers = OutlierMap.of(exhibit) if isinstance(exhibit.checked, Check) else None

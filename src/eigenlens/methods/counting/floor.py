@@ -5,13 +5,13 @@ docs/analysis.md gives the rule, and `python -m benchmarks choose-k` the evidenc
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from eigenlens.arrays import Array, column_squares
 from eigenlens.linalg import lapack
-from eigenlens.methods.counting.spectrum import SPARE, Spectrum, noise_edge, noise_quantiles
+from eigenlens.methods.counting.spectrum import Spectrum, noise_edge, noise_quantiles
+from eigenlens.model.linear import Advice
+from eigenlens.model.options import SPARE
 
 # A component so many times the next one ends the signal whatever else is in doubt, or may end it.
 _CLEAR_GAP, _FAIR_GAP, _LEAST_GAP = 2.0, 1.35, 1.1
@@ -20,22 +20,6 @@ _SURE_SHARE = 1 / 3
 _SURE_HEIGHT = 1.2
 _MOST_FACTORS, _FACTOR_STEPS = 50, 60
 _LEAST_NOISE, _LEAST_EDGE = 1e-9, 1.05
-
-
-@dataclass(frozen=True)
-class Advice:
-    count: int
-    reason: str
-
-    def kept(self, least: int, available: int) -> int:
-        return max(self.count, min(least, available), 1)
-
-    @property
-    def clause(self) -> str:
-        return f"the recommended count is {self.count:,}, since {self.reason}"
-
-    def __str__(self) -> str:
-        return f"Recommended number of components: {self.count:,}, since {self.reason}."
 
 
 def _standing(values: Array, rests: Array, freedom: float, width: int) -> Array:

@@ -8,28 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.data.profile import Profile
 from eigenlens.data.standardize import Standardized
 
-# Up to this many rows or columns, a whole spectrum costs little more than its start.
-_WHOLE_SIDE = 1500
-_MOST_COUNTED, _MOST_COUNTED_IF_LARGE = 200, 50
-# Components that are computed beyond those that may be kept, to show where the noise begins.
-SPARE = 2
 # About the 98th percentile of the Tracy-Widom law. Estimating the noise makes a test stricter.
 _TRACY_WIDOM = 1.5
-
-
-def is_small(profile: Profile) -> bool:
-    """Whether all its components can be had at a modest cost."""
-    side = min(profile.n_rows, profile.n_columns) if profile.transposable else profile.n_columns
-    return side <= _WHOLE_SIDE and side * profile.n_columns <= 2**25
-
-
-def examined(profile: Profile) -> int:
-    """How many components a rule looks at, which bounds its cost on large data."""
-    most = _MOST_COUNTED if is_small(profile) else _MOST_COUNTED_IF_LARGE
-    return min(most + SPARE, profile.n_rows, profile.n_columns)
 
 
 @dataclass(frozen=True)

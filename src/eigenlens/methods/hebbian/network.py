@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from eigenlens.data.standardize import Standardized
 from eigenlens.errors import InputError
 from eigenlens.linalg.orthogonal import gaussian, orthonormalize
 from eigenlens.linalg.skinny import combine, overlaps
+from eigenlens.model.linear import LinearModel
+from eigenlens.model.record import Record
 
 _MEMORY = 0.5
 # Averages weigh a row by its place in the stream to one less than this power.
@@ -31,6 +34,7 @@ _CURVE_SPACING = 1 / 64
 # Under Sanger's rule a weight vector's length settles at 1. Past this, it is running away.
 _LONGEST_WEIGHTS = 10.0
 _SETTLED_ROWS = 200
+_COUNTS = ("presented", "age", "steps")
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +66,44 @@ class Network:
         return cls(
             weights, np.zeros(count), weights, np.zeros(count), 0.0, moments, np.empty((0, 2))
         )
+
+
+@dataclass(kw_only=True)
+class HebbianModel(LinearModel):
+    """The network's answer, with the network that training goes on from."""
+
+    network: Network
+
+    @property
+    def can_resume(self) -> bool:
+        return True
+
+    @property
+    def learning_curve(self) -> Array:
+        return self.network.curve
+
+    def write(self, record: Record) -> None:
+        super().write(record)
+        state = record.section("state")
+        state.put_moments(self.network.moments)
+        names = "weights", "energies", "averaged", "variances", "total", "curve", *_COUNTS
+        state.put(**{name: getattr(self.network, name) for name in names})
+
+    @classmethod
+    def read(cls, record: Record, **fields: Any) -> Self:
+        state, (count, width) = record.section("state"), record.shape
+        network = Network(
+            state.array("weights", width, count),
+            state.array("energies", count),
+            state.array("averaged", width, count),
+            state.array("variances", count),
+            state.number("total"),
+            state.moments(width),
+            state.array("curve", None, 2),
+            record.whole("n_samples"),
+            *map(state.whole, _COUNTS),
+        )
+        return super().read(record, network=network, **fields)
 
 
 def remembered(count: float, forgetting: float) -> float:

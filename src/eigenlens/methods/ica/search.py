@@ -11,7 +11,6 @@ from eigenlens.arrays import Array
 from eigenlens.methods.ica.descent import fixed_points, picard
 from eigenlens.methods.ica.landscape import Landscape, Point, Survey
 
-ALGORITHMS = ("auto", "parallel", "deflation", "picard")
 # Fixed-point steps without progress, after which Picard takes over.
 _PATIENCE = {"auto": 8, "parallel": 80, "deflation": 8, "picard": 0}
 # Long steps may yet find a better optimum than Picard would. A short one counts this many times.

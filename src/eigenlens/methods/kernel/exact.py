@@ -23,11 +23,11 @@ from eigenlens.linalg.mixed import mixed_krylov
 from eigenlens.linalg.orthogonal import fix_signs
 from eigenlens.linalg.quadrature import negative_trace
 from eigenlens.linalg.randomized import randomized
-from eigenlens.methods.cost import Costs
+from eigenlens.methods.kernel import KernelOptions
 from eigenlens.methods.kernel.functions import TILE
-from eigenlens.methods.kernel.settings import KernelSettings
-from eigenlens.methods.kernel.tiles import SPLIT_BYTES, CentredKernel, Source, Tiles, centred
-from eigenlens.methods.settings import Keep
+from eigenlens.methods.kernel.tiles import SPLIT_BYTES, CentredKernel, Tiles, TileSource, centred
+from eigenlens.methods.pca.cost import Costs
+from eigenlens.model.options import Keep
 
 LANDMARKS = "Approximate it with n_landmarks (--landmarks), such as 1000."
 _FEWER = f"Ask for fewer components. Or: {LANDMARKS}"
@@ -48,7 +48,7 @@ _SAMPLE, _WHOLE_SPECTRUM = 128, 4000
 class Problem:
     """A kernel matrix, and what is known of it before any value is computed."""
 
-    source: Source
+    source: TileSource
     size: int
     precision: DType
     """That of the results."""
@@ -62,7 +62,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Spectrum:
+class KernelSpectrum:
     """The kept eigenpairs, with null eigenvalues set to 0."""
 
     values: Array
@@ -103,20 +103,20 @@ def _dense_bytes(size: int) -> float:
     return 60.0 * size**2
 
 
-def _iterates(size: int, count: int, settings: KernelSettings) -> bool:
-    if settings.solver == "auto":
+def _iterates(size: int, count: int, options: KernelOptions) -> bool:
+    if options.solver == "auto":
         # A kernel's eigenvalues fall faster than most, so that iterating pays on smaller matrices.
         return direct.krylov_pays(size + _HEAD_START, count) or (
             4 * count < size and not memory.fits(_dense_bytes(size))
         )
-    return settings.solver != "dense" and 2 * count < size
+    return options.solver != "dense" and 2 * count < size
 
 
-def check_feasible(size: int, count: int, pair_seconds: float, settings: KernelSettings) -> None:
+def check_feasible(size: int, count: int, pair_seconds: float, options: KernelOptions) -> None:
     """Refuse a fit that would take hours, or more memory than there is."""
     job, pairs = f"An exact kernel PCA of {size:,} rows with {count:,} components", size**2 / 2
     seconds = pairs * pair_seconds
-    if _iterates(size, count, settings):
+    if _iterates(size, count, options):
         again = pair_seconds * (1 - _room(size, True)[1])
         width = _width(size, count, again)
         passes = 10 + 4 * count / width
@@ -130,25 +130,25 @@ def check_feasible(size: int, count: int, pair_seconds: float, settings: KernelS
     memory.require(needed, job, way_out)
 
 
-def first_count(size: int, settings: KernelSettings) -> int:
-    return min(size, _FIRST_GUESS if settings.share else settings.count or size)
+def first_count(size: int, options: KernelOptions) -> int:
+    return min(size, _FIRST_GUESS if options.share else options.count or size)
 
 
 class _Fit:
     """Holds the tiles from one try to the next."""
 
-    def __init__(self, problem: Problem, settings: KernelSettings, count: int) -> None:
-        self.problem, self.settings, self.story = problem, settings, list[str]()
-        self.rng, self.passes = np.random.default_rng(settings.seed), 0
-        check_feasible(problem.size, count, problem.pair_seconds, settings)
+    def __init__(self, problem: Problem, options: KernelOptions, count: int) -> None:
+        self.problem, self.options, self.story = problem, options, list[str]()
+        self.rng, self.passes = np.random.default_rng(options.seed), 0
+        check_feasible(problem.size, count, problem.pair_seconds, options)
         large = 4 * problem.size**2 > _PLAIN_BYTES and problem.pair_seconds > 0
-        self._build(large and _iterates(problem.size, count, settings))
+        self._build(large and _iterates(problem.size, count, options))
         tiles = self.tiles
         if not tiles.norm < np.inf:
             raise problem.not_finite()
         self.unit = max(abs(tiles.trace), tiles.norm) or 1.0
         floor = (problem.rounding + 3 * EPS) * tiles.norm / self.unit
-        tolerance = Tolerance.of(problem.precision, settings.tol)
+        tolerance = Tolerance.of(problem.precision, options.tol)
         self.tolerance = replace(tolerance, floor=floor, null=_NULL * floor)
 
     def _build(self, split: bool) -> None:
@@ -164,16 +164,16 @@ class _Fit:
 
     def solve(self, count: int) -> tuple[Eigenpairs, str, str]:
         """At least `count` pairs, with the solver's name and the reason for it."""
-        size, settings = self.problem.size, self.settings
-        check_feasible(size, count, self.problem.pair_seconds, settings)
-        named = None if settings.solver == "auto" else "it was asked for by name"
-        if not _iterates(size, count, settings):
+        size, options = self.problem.size, self.options
+        check_feasible(size, count, self.problem.pair_seconds, options)
+        named = None if options.solver == "auto" else "it was asked for by name"
+        if not _iterates(size, count, options):
             return self._dense(count), "dense", named or "iterating would cost more"
-        if settings.solver == "randomized":
-            solver = partial(randomized, steps=settings.steps)
+        if options.solver == "randomized":
+            solver = partial(randomized, steps=options.steps)
             operator = CentredKernel(self.tiles, self.unit)
             pairs = Driver(self.tolerance, self.rng).approximate(solver, operator, count)
-            reason = f"an approximation in {settings.steps} iterations was asked for"
+            reason = f"an approximation in {options.steps} iterations was asked for"
             return pairs, "randomized", reason
         can_form = Costs.eigh(size) < _LONGEST_SECONDS and memory.fits(_dense_bytes(size))
         pairs = self._krylov(count, can_form)
@@ -215,7 +215,7 @@ class _Fit:
             return 0.0
         if size > _WHOLE_SPECTRUM or not memory.fits(16 * size**2):
             operator = CentredKernel(self.tiles, self.unit)
-            return negative_trace(operator, null, np.random.default_rng(self.settings.seed))
+            return negative_trace(operator, null, np.random.default_rng(self.options.seed))
         values = lapack.eigenvalues(self.tiles.centred()) / self.unit
         return float(-values[values < -null].sum())
 
@@ -223,16 +223,16 @@ class _Fit:
         self._unsplit()
         matrix = self.tiles.centred()
         matrix /= self.unit
-        if self.settings.share:
+        if self.options.share:
             return direct.all_pairs(matrix)
         return direct.lapack_pairs(matrix, count)
 
 
-def spectrum(problem: Problem, settings: KernelSettings) -> Spectrum:
+def spectrum(problem: Problem, options: KernelOptions) -> KernelSpectrum:
     """The wanted eigenpairs, by the cheapest route that meets the tolerance."""
-    size, share = problem.size, settings.share
-    count = first_count(size, settings)
-    fit = _Fit(problem, settings, count)
+    size, share = problem.size, options.share
+    count = first_count(size, options)
+    fit = _Fit(problem, options, count)
     tolerance, trace = fit.tolerance, fit.tiles.trace / fit.unit + fit.negative_part()
     if share and trace <= tolerance.null and not problem.definite:
         count = size
@@ -248,14 +248,14 @@ def spectrum(problem: Problem, settings: KernelSettings) -> Spectrum:
     if share:
         total = trace if trace > tolerance.null else values.sum() or 1.0
         count = Keep(size, share).reaching(values / total)
-    if settings.drop_null or settings.count is None:
+    if options.remove_zero_eig or options.count is None:
         count = min(count, int(np.count_nonzero(values)))
     values, vectors = values[:count], np.ascontiguousarray(pairs.vectors[:, :count])
     fix_signs(vectors.T, Tolerance.of(problem.precision).residual)
     sizes = np.where(values > 0, values, values.max(initial=0) or 1.0)
     certificate = Certificate(
         solver,
-        "; ".join([*fit.story, reason]),
+        (*fit.story, reason),
         fit.passes + fit.tiles.passes,
         (pairs.residuals[:count] + tolerance.floor) / sizes,
         (pairs.errors[:count] + tolerance.floor) / sizes,
@@ -263,4 +263,4 @@ def spectrum(problem: Problem, settings: KernelSettings) -> Spectrum:
         solver == "dense" or not count or tolerance.met(pairs, count),
     )
     total = max(trace, values.sum()) * fit.unit
-    return Spectrum(values * fit.unit, vectors, total, certificate, fit.tiles)
+    return KernelSpectrum(values * fit.unit, vectors, total, certificate, fit.tiles)

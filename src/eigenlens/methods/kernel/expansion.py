@@ -15,6 +15,7 @@ from eigenlens.data.rowmap import RowMap
 from eigenlens.data.rows import Rows
 from eigenlens.linalg import skinny
 from eigenlens.methods.kernel.functions import TILE, Kernel, Space
+from eigenlens.preprocessing import Preprocessing
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,7 @@ class Expansion:
     kernel: Kernel
     rows: Any
     """The training rows or the landmarks, as they were given. None for a precomputed kernel."""
-    mean: Array | None
-    scale: Array | None
+    preprocessing: Preprocessing
     coefficients: Array
     """Each column sums to 0, which centres a row of the kernel."""
     kernel_means: Array
@@ -34,12 +34,11 @@ class Expansion:
     """That mean, as a combination of `rows`."""
     scores: Array
     """Those of `rows`."""
-    mean_remainder: Array | None = None
 
     @cached_property
     def space(self) -> Space:
         with np.errstate(all="ignore"):
-            return Space.of(self.kernel, self.rows, self.mean, self.scale, self.mean_remainder)
+            return Space.of(self.kernel, self.rows, self.preprocessing)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "space"}

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,11 +15,11 @@ from eigenlens.data.faults import check_finite
 from eigenlens.data.matrices import dense, is_dense
 from eigenlens.data.moments import moments_of
 from eigenlens.data.rows import Rows
-from eigenlens.data.standardize import Scaling, Standardized
-from eigenlens.errors import AccuracyWarning, InputError, KernelWarning
+from eigenlens.data.standardize import Standardized
+from eigenlens.errors import InputError, KernelWarning
 from eigenlens.linalg.certificate import Tolerance
 from eigenlens.linalg.orthogonal import signs_of
-from eigenlens.methods.kernel import checks, exact, landmarks
+from eigenlens.methods.kernel import KernelOptions, checks, exact, landmarks
 from eigenlens.methods.kernel.expansion import Expansion
 from eigenlens.methods.kernel.functions import (
     MEDIAN_ROWS,
@@ -33,59 +32,58 @@ from eigenlens.methods.kernel.functions import (
 from eigenlens.methods.kernel.linear import fit_linear
 from eigenlens.methods.kernel.model import KernelModel
 from eigenlens.methods.kernel.nystrom import approximate
-from eigenlens.methods.kernel.settings import KernelSettings
+from eigenlens.methods.pca.fit import missed
+from eigenlens.model.fingerprint import Fingerprint
 from eigenlens.parallel import interruptible
+from eigenlens.preprocessing import Preprocessing
 
 _LONG_ROWS = 2000
 # float32 products are good enough for a search while values carry no more units of rounding.
 _SINGLE_COARSENESS = 8
 
-Scores = Callable[[], Array] | None
-"""Gives the training rows' scores, where that is cheaper than projecting them."""
 
+def fit_kernel(rows: Rows, options: KernelOptions, scored: bool = False) -> KernelModel:
+    """The model shares its training rows with `rows`, where those are in memory.
 
-def fit_kernel(rows: Rows, settings: KernelSettings) -> tuple[KernelModel, Scores]:
-    """The model shares its training rows with `rows`, where those are in memory."""
-    if settings.kernel == "linear":
-        return fit_linear(rows, settings), None
-    cautions: list[str] = []
+    With `scored`, an exact fit's expansion holds the very scores that projecting its rows gives.
+    """
+    if options.kernel == "linear":
+        return fit_linear(rows, options)
 
-    def work() -> tuple[KernelModel, Scores]:
+    def work() -> KernelModel:
         with serial_blas(), np.errstate(all="ignore"):
-            if settings.kernel == "precomputed":
-                return _precomputed(rows, settings)
-            if settings.landmarks is None:
-                return _exact(rows, settings, cautions)
-            return _by_landmarks(rows, settings, cautions), None
+            if options.kernel == "precomputed":
+                return _precomputed(rows, options, scored)
+            if options.n_landmarks is None:
+                return _exact(rows, options, scored)
+            return _by_landmarks(rows, options)
 
-    model, scores = interruptible(work) if rows.profile.n_rows > _LONG_ROWS else work()
-    for caution in cautions:
-        warnings.warn(caution, KernelWarning, stacklevel=4)
-    if not model.certificate.converged and model.certificate.solver == "krylov":
-        message = f"The fit did not reach its tolerance ({model.certificate}). See certificate_."
-        warnings.warn(message, AccuracyWarning, stacklevel=4)
-    return model, scores
+    return interruptible(work) if rows.profile.n_rows > _LONG_ROWS else work()
 
 
-def _settled(rows: Rows, settings: KernelSettings) -> Callable[[Any], Space]:
-    """Check the rows, and settle scaling and gamma. Gives the space of any reference rows."""
-    data = Standardized.of(rows, moments_of(rows), Scaling(True, settings.scale, settings.scale))
-    mean, lost = (data.moments.mean, data.mean_remainder) if settings.scale else (None, None)
-    gamma, given = settings.gamma, settings.kernel
+def _settled(rows: Rows, options: KernelOptions) -> tuple[Kernel, Preprocessing, Fingerprint]:
+    """Check the rows, and settle gamma and the scaling."""
+    data = Standardized.of(rows, moments_of(rows), options.scaling)
+    # A kernel centres in its own feature space, so only standardising takes the mean.
+    preprocessing = Preprocessing.of(data, options.scaling) if options.scale else Preprocessing()
+    gamma, given = options.gamma, options.kernel
     name, function = (given, None) if isinstance(given, str) else ("callable", given)
+    if function is not None and options.kernel_params:
+        function = partial(function, **options.kernel_params)
     if isinstance(gamma, str):
-        sample = sampled(rows, MEDIAN_ROWS, np.random.default_rng(settings.seed), "Pass gamma.")
+        sample = sampled(rows, MEDIAN_ROWS, np.random.default_rng(options.seed), "Pass gamma.")
         gamma = median_gamma(name, sample, data.scale)
-    gamma = 1 / rows.profile.n_columns if gamma is None else gamma
-    kernel = Kernel(name, gamma, settings.degree, settings.coef0, function=function)
-    return lambda reference: Space.of(kernel, reference, mean, data.scale, lost).lowered()
+    gamma = 1 / rows.profile.n_columns if gamma is None else float(gamma)
+    kernel = Kernel(name, gamma, float(options.degree), float(options.coef0), function=function)
+    return kernel, preprocessing, Fingerprint.of(rows.profile.n_rows, data.moments)
 
 
-def _exact(rows: Rows, settings: KernelSettings, cautions: list[str]) -> tuple[KernelModel, Scores]:
+def _exact(rows: Rows, options: KernelOptions, scored: bool) -> KernelModel:
     size = rows.profile.n_rows
-    exact.check_feasible(size, exact.first_count(size, settings), 0.6e-9, settings)
+    exact.check_feasible(size, exact.first_count(size, options), 0.6e-9, options)
     matrix = gathered(rows, exact.LANDMARKS)
-    space = _settled(rows, settings)(matrix)
+    kernel, preprocessing, fingerprint = _settled(rows, options)
+    space = Space.of(kernel, matrix, preprocessing).lowered()
     kernel = space.kernel
     problem = exact.Problem(
         partial(_evaluated, space, space.coarseness <= _SINGLE_COARSENESS),
@@ -97,10 +95,10 @@ def _exact(rows: Rows, settings: KernelSettings, cautions: list[str]) -> tuple[K
         kernel.function is None,
         partial(not_finite, kernel),
     )
-    cautions += checks.cautions(space, matrix, size)
-    return _solved(
-        rows, problem, settings, kernel, matrix, space.mean, space.scale, space.mean_remainder
-    )
+    cautions = tuple(map(KernelWarning, checks.cautions(space, matrix, size)))
+    model = _solved(problem, options, scored, fingerprint, kernel, matrix, preprocessing)
+    model.warnings = cautions + model.warnings
+    return model
 
 
 def _evaluated(space: Space, single: bool, row: int, dtype: DType) -> Callable[[int], Array]:
@@ -109,9 +107,9 @@ def _evaluated(space: Space, single: bool, row: int, dtype: DType) -> Callable[[
     return lambda column: space.between(left, space.tiles[column].cast(dtype))
 
 
-def _precomputed(rows: Rows, settings: KernelSettings) -> tuple[KernelModel, Scores]:
+def _precomputed(rows: Rows, options: KernelOptions, scored: bool) -> KernelModel:
     profile = rows.profile
-    if settings.scale or settings.landmarks is not None:
+    if options.scale or options.n_landmarks is not None:
         raise InputError(
             "A precomputed kernel has no columns to scale and no rows for n_landmarks."
         )
@@ -138,87 +136,91 @@ def _precomputed(rows: Rows, settings: KernelSettings) -> tuple[KernelModel, Sco
         True,
         lambda: InputError("The kernel's values overflow when squared. Divide it by a constant."),
     )
-    return _solved(rows, problem, settings, Kernel("precomputed", 1 / profile.n_columns))
+    kernel, fingerprint = (
+        Kernel("precomputed", 1 / profile.n_rows),
+        Fingerprint(profile.n_rows, profile.n_rows),
+    )
+    model = _solved(problem, options, scored, fingerprint, kernel, None, Preprocessing())
+    fingerprint.means = cast(Expansion, model.components).kernel_means
+    return model
 
 
 def _solved(
-    rows: Rows,
     problem: exact.Problem,
-    settings: KernelSettings,
+    options: KernelOptions,
+    scored: bool,
+    fingerprint: Fingerprint,
     kernel: Kernel,
-    matrix: Any = None,
-    mean: Array | None = None,
-    scale: Array | None = None,
-    mean_remainder: Array | None = None,
-) -> tuple[KernelModel, Scores]:
-    found, size = exact.spectrum(problem, settings), problem.size
+    matrix: Any,
+    preprocessing: Preprocessing,
+) -> KernelModel:
+    found, size = exact.spectrum(problem, options), problem.size
     expansion = Expansion(
         kernel,
         matrix,
-        mean,
-        scale,
+        preprocessing,
         exact.coefficients(found.values, found.vectors),
         found.tiles.sums / size,
         np.full(size, 1 / size),
-        found.vectors * np.sqrt(found.values),
-        mean_remainder,
+        found.scores() if scored else found.vectors * np.sqrt(found.values),
     )
-    model = KernelModel(
-        kernel,
+    certificate = found.certificate
+    return KernelModel.of(
         found.values,
-        found.values / (found.total or 1.0),
-        found.vectors.astype(problem.precision, copy=False),
-        expansion,
-        n_samples=size,
-        certificate=found.certificate,
-        columns=rows.profile.names,
+        found.total,
+        fingerprint,
+        preprocessing=preprocessing,
+        kernel=kernel,
+        eigenvectors=found.vectors.astype(problem.precision, copy=False),
+        components=expansion,
+        certificate=certificate,
+        warnings=() if certificate.converged or options.steps is not None else missed(certificate),
     )
-    return model, found.scores
 
 
-def _by_landmarks(rows: Rows, settings: KernelSettings, cautions: list[str]) -> KernelModel:
-    assert settings.landmarks is not None
-    wanted = min(settings.landmarks, rows.profile.n_rows)
-    if settings.count is not None and wanted < rows.profile.n_rows and settings.count >= wanted:
+def _by_landmarks(rows: Rows, options: KernelOptions) -> KernelModel:
+    assert options.n_landmarks is not None
+    wanted = min(options.n_landmarks, rows.profile.n_rows)
+    if options.count is not None and wanted < rows.profile.n_rows and options.count >= wanted:
         raise InputError(
             f"{wanted:,} landmarks give at most {wanted - 1:,} components, and "
-            f"{settings.count:,} were asked for. Raise n_landmarks (--landmarks)."
+            f"{options.count:,} were asked for. Raise n_landmarks (--landmarks)."
         )
-    if settings.kernel == "sigmoid":
+    if options.kernel == "sigmoid":
         raise landmarks.indefinite()
-    rng, space_of = np.random.default_rng(settings.seed), _settled(rows, settings)
+    rng = np.random.default_rng(options.seed)
+    kernel, preprocessing, fingerprint = _settled(rows, options)
     pool = sampled(rows, landmarks.pool_size(wanted), rng, landmarks.FEWER)
-    space = space_of(pool)
+    space = Space.of(kernel, pool, preprocessing).lowered()
     kernel = space.kernel
     if kernel.function is None and not kernel.definite:
         raise landmarks.indefinite()
-    cautions += checks.cautions(space, pool, rows.profile.n_rows)
+    cautions = checks.cautions(space, pool, rows.profile.n_rows)
     indices, factor = landmarks.choose(space, pool, wanted, rng)
     chosen = pool[indices]
-    space = Space.of(kernel, chosen, space.mean, space.scale, space.mean_remainder)
+    space = Space.of(kernel, chosen, preprocessing)
     del pool
     found = approximate(
-        rows if kernel.function is None else rows.in_parts(1), space, chosen, factor, settings
+        rows if kernel.function is None else rows.in_parts(1), space, chosen, factor, options
     )
     signs = signs_of(found.scores.T, Tolerance.of(result_dtype(rows.profile.dtype)).residual)
     expansion = Expansion(
         kernel,
         chosen,
-        space.mean,
-        space.scale,
+        preprocessing,
         found.coefficients * signs,
         found.kernel_means,
         found.mean_weights,
         found.scores * signs,
-        space.mean_remainder,
     )
-    return KernelModel(
-        kernel,
+    return KernelModel.of(
         found.values,
-        found.values / (found.total or 1.0),
-        None,
-        expansion,
-        n_samples=rows.profile.n_rows,
+        found.total,
+        fingerprint,
+        preprocessing=preprocessing,
+        kernel=kernel,
+        eigenvectors=None,
+        components=expansion,
         certificate=found.certificate,
-        columns=rows.profile.names,
+        warnings=tuple(map(KernelWarning, cautions)),
     )

@@ -12,13 +12,12 @@ import numpy as np
 
 from eigenlens.arrays import DOUBLE, EPS, Array
 from eigenlens.data.derived import runs_of
-from eigenlens.data.digits import difference
 from eigenlens.data.matrices import dense, is_dense
 from eigenlens.data.points import Frame, Points
 from eigenlens.errors import InputError, InputTypeError
 from eigenlens.parallel import even_spans, spread, threads_for
+from eigenlens.preprocessing import Preprocessing
 
-KERNELS = ("linear", "poly", "rbf", "sigmoid", "cosine", "laplacian", "precomputed")
 TILE = 480
 MEDIAN_ROWS = 960
 _MEASURES = {"rbf": "euclidean", "laplacian": "cityblock"}
@@ -111,31 +110,26 @@ class Space:
     kernel: Kernel
     frame: Frame
     tiles: tuple[Points, ...]
-    mean: Array | None
-    scale: Array | None
-    mean_remainder: Array | None
+    preprocessing: Preprocessing
     container: Any
     """The reference rows' class. `*` means another thing for each of SciPy's two kinds."""
 
     @classmethod
     def of(
-        cls,
-        kernel: Kernel,
-        reference: Any,
-        mean: Array | None,
-        scale: Array | None,
-        mean_remainder: Array | None = None,
+        cls, kernel: Kernel, reference: Any, preprocessing: Preprocessing | None = None
     ) -> Space:
-        """With a `scale`, rows are standardised by it and by `mean` first."""
+        """Rows are preprocessed before the kernel sees them."""
+        preprocessing = preprocessing or Preprocessing()
         unit = {"rbf": (2 * kernel.gamma) ** 0.5, "laplacian": kernel.gamma, "cosine": 1.0}
         factors = np.full(reference.shape[1], unit.get(kernel.name, kernel.gamma**0.5))
-        if scale is not None:
-            factors /= scale
-        measure = _MEASURES.get(kernel.name, "dot")
         frame = Frame.of(
-            reference, None if scale is None else mean, factors, measure, mean_remainder
+            reference,
+            preprocessing.mean,
+            preprocessing.divide(factors),
+            _MEASURES.get(kernel.name, "dot"),
+            preprocessing.mean_remainder,
         )
-        space = cls(kernel, frame, (), mean, scale, mean_remainder, type(reference))
+        space = cls(kernel, frame, (), preprocessing, type(reference))
         runs = [run for _, run in runs_of(reference, TILE)]
         shares = even_spans(len(runs), threads_for(min(len(runs), reference.size // 2**19)))
         parts = spread(lambda share: [space.points(run) for run in runs[share]], shares)
@@ -156,11 +150,8 @@ class Space:
         if self.kernel.function is None:
             return self.frame.points(matrix)
         rows = matrix.astype(DOUBLE)
-        if self.scale is not None and self.mean is not None:
-            rows = difference(dense(matrix), self.mean)
-            rows = (
-                rows if self.mean_remainder is None else rows - self.mean_remainder
-            ) / self.scale
+        if self.preprocessing.scales:
+            rows = self.preprocessing.apply(dense(matrix))
         else:
             rows = dense(rows) if issubclass(self.container, np.ndarray) else self.container(rows)
         sizes = np.asarray(abs(rows).sum(axis=1)).ravel()

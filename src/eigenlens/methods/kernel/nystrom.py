@@ -22,10 +22,11 @@ from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
 from eigenlens.linalg.certificate import Certificate, Tolerance
 from eigenlens.linalg.direct import semidefinite_factor
+from eigenlens.methods.kernel import KernelOptions
 from eigenlens.methods.kernel.functions import TILE, Space, not_finite
-from eigenlens.methods.kernel.settings import KernelSettings
-from eigenlens.methods.pca import fit_pca
-from eigenlens.methods.settings import Keep, Settings
+from eigenlens.methods.pca.fit import decompose
+from eigenlens.methods.pca.settings import Settings
+from eigenlens.model.options import Keep
 
 # Kernel columns are multiplied first and whitened afterwards, at a third of the cost, if that
 # errs by no more than this share of the largest eigenvalue.
@@ -67,7 +68,7 @@ def _anchored(space: Space, whitening: Array | None, matrix: Any) -> Array:
 
 
 def _within(
-    rows: Rows, space: Space, factor: Array, whitening: Array, settings: KernelSettings
+    rows: Rows, space: Space, factor: Array, whitening: Array, options: KernelOptions
 ) -> _Within:
     count, rank = rows.profile.n_rows, len(factor)
     if not rank:
@@ -86,16 +87,15 @@ def _within(
         seconds, rounding = seconds + 2e-11 * count * rank**2, 0.0
         features = DerivedRows(rows, partial(_anchored, space, whitening), rank, seconds)
     scaling = Scaling(centre=mean is None, ddof=0)
-    keep = Keep(min(rank, settings.count or rank))
-    fit = fit_pca(features, keep, Settings(scaling, tol=settings.tol, seed=settings.seed))
-    subspace, divisor = fit.subspace, fit.data.divisor
-    values = subspace.variances * divisor
+    keep = Keep(min(rank, options.count or rank))
+    model, data = decompose(features, keep, Settings(scaling, tol=options.tol, seed=options.seed))
+    values = model.variances * model.divisor
     return _Within(
         values,
-        fit.certificate.errors * values + rounding * values[0],
-        subspace.axes,
-        subspace.total_variance * divisor,
-        fit.data.moments.mean if mean is None else mean,
+        model.certificate.errors * values + rounding * values[0],
+        model.axes,
+        model.total_variance * model.divisor,
+        data.moments.mean if mean is None else mean,
     )
 
 
@@ -115,23 +115,23 @@ def _anchored_trace(rows: Rows, space: Space, anchor: Points) -> Array:
     return rows.sum(part)
 
 
-def _kept(within: _Within, total: float, n_rows: int, settings: KernelSettings) -> int:
+def _kept(within: _Within, total: float, n_rows: int, options: KernelOptions) -> int:
     real = int(np.count_nonzero(within.values))
-    if settings.count is not None:
-        return min(settings.count, real if settings.drop_null else n_rows)
-    if settings.share is None or not total:
+    if options.count is not None:
+        return min(options.count, real if options.remove_zero_eig else n_rows)
+    if options.share is None or not total:
         return real
-    if within.total <= settings.share * total:
+    if within.total <= options.share * total:
         raise InputError(
             f"{len(within.mean) + 1:,} landmarks hold {within.total / total:.1%} of the kernel's "
-            f"variance, less than the {100 * settings.share:g}% asked for. Raise n_landmarks "
+            f"variance, less than the {100 * options.share:g}% asked for. Raise n_landmarks "
             "(--landmarks), or ask for less."
         )
-    return min(real, Keep(real, settings.share).reaching(within.values / total))
+    return min(real, Keep(real, options.share).reaching(within.values / total))
 
 
 def approximate(
-    rows: Rows, space: Space, landmarks: Any, factor: Array, settings: KernelSettings
+    rows: Rows, space: Space, landmarks: Any, factor: Array, options: KernelOptions
 ) -> Approximation:
     """`space` holds the `landmarks`, whose first is the anchor of the others' `factor`."""
     from scipy.linalg import solve_triangular
@@ -141,14 +141,14 @@ def approximate(
     if not abs(spread) < 1e150:
         raise not_finite(space.kernel)
     whitening = solve_triangular(factor, np.eye(rank), lower=True).T if rank else factor
-    within = _within(rows, space, factor, whitening, settings)
+    within = _within(rows, space, factor, whitening, options)
     to_anchor = space.columns(landmarks[:1])[0]
     mean = within.mean - (to_anchor[1:] - to_anchor[0]) @ whitening
     balance = float(spread - within.total - count * (mean @ mean))
     outside = max(balance, 0.0)
     total = within.total + outside
 
-    kept = _kept(within, total, count, settings)
+    kept = _kept(within, total, count, options)
     values, errors = (np.pad(part, (0, kept))[:kept] for part in (within.values, within.errors))
     axes = np.pad(within.axes, [(0, kept), (0, 0)])[:kept] * (values > 0)[:, None]
     combining = np.vstack([-whitening.sum(axis=0), whitening])
@@ -160,16 +160,17 @@ def approximate(
     rounding = 4 * EPS * space.coarseness * bulk
     errors += rounding * (1 + values / count * column_squares(coefficients))
     bounds = (abs(balance) + errors) / np.where(values > 0, values, values.max(initial=0) or 1.0)
-    tolerance = Tolerance.of(result_dtype(rows.profile.dtype), settings.tol)
+    tolerance = Tolerance.of(result_dtype(rows.profile.dtype), options.tol)
     certificate = Certificate(
         "landmarks",
-        f"an approximation by {rank + 1:,} landmarks was asked for",
+        (f"an approximation by {rank + 1:,} landmarks was asked for",),
         rows.meter.passes,
         bounds,
         bounds,
         tolerance.residual,
         bool((bounds <= tolerance.value).all()),
         outside / (total or 1.0),
+        approximate=outside > 0,
     )
     inner = space.columns(landmarks)
     kernel_means = inner @ mean_weights

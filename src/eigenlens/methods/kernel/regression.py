@@ -48,7 +48,7 @@ class Regression:
         width = len(intercept)
         unit = float(np.sqrt(np.mean(scores**2))) or 1.0 if scores.size else 1.0
         centres = _padded(scores[:MEDIAN_ROWS] / unit)
-        space = Space.of(Kernel("rbf", median_gamma("rbf", centres, None)), centres, None, None)
+        space = Space.of(Kernel("rbf", median_gamma("rbf", centres, None)), centres)
         size = len(centres) + centres.shape[1]
         job = "Learning the way back from scores"
         memory.require(8 * size * (3 * len(chosen) + 2 * width), job, "Fit fewer columns.")
@@ -63,8 +63,7 @@ class Regression:
         centred, left = (rows - intercept, 0 * intercept) if is_dense(rows) else (rows, intercept)
         fitted = (centred.T @ basis).T - np.outer(basis.sum(axis=0), left)
         sketch = np.eye(width) if width <= _SKETCH else rng.standard_normal((width, _SKETCH))
-        if expansion.scale is not None:
-            sketch /= expansion.scale[used][:, None]
+        sketch *= expansion.preprocessing.divide(np.ones(len(whole)))[used][:, None]
         targets, sketched, squares = centred @ sketch - left @ sketch, fitted @ sketch, basis**2
 
         def error(shrinkage: Array) -> float:

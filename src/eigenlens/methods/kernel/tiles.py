@@ -12,7 +12,7 @@ from eigenlens.linalg import skinny
 from eigenlens.methods.kernel.functions import TILE
 from eigenlens.parallel import checkpoint, spread, threads_for
 
-Source = Callable[[int, DType], Callable[[int], Array]]
+TileSource = Callable[[int, DType], Callable[[int], Array]]
 """Given a row of tiles and the least precision, a function from a column to its tile."""
 
 SPLIT_BYTES = 6
@@ -51,7 +51,9 @@ class _Kept:
 class Tiles:
     """The lower triangle of a symmetric matrix, of which `room` bytes are kept."""
 
-    def __init__(self, source: Source, count: int, room: float, split: bool, threads: bool) -> None:
+    def __init__(
+        self, source: TileSource, count: int, room: float, split: bool, threads: bool
+    ) -> None:
         """With `split`, a value takes 6 bytes rather than 8, and has an error of about 2^-39."""
         self.count, self.passes, self._source = count, 0, source
         self._spans = [slice(at, min(at + TILE, count)) for at in range(0, count, TILE)]

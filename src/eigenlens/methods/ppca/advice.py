@@ -12,14 +12,14 @@ from eigenlens.data.containers import as_rows
 from eigenlens.data.derived import gathered
 from eigenlens.data.rows import Rows
 from eigenlens.data.weights import Frequencies
-from eigenlens.methods.counting.floor import Advice, advise
-from eigenlens.methods.counting.spectrum import examined
-from eigenlens.methods.pca import fit_pca
+from eigenlens.methods.counting.floor import advise
+from eigenlens.methods.pca.fit import spectrum_of
 from eigenlens.methods.ppca import counts
 from eigenlens.methods.ppca.census import Census
 from eigenlens.methods.ppca.fitter import Fitter
-from eigenlens.methods.ppca.inference import AroundGaps, Inference
-from eigenlens.methods.settings import Keep
+from eigenlens.model.inference import AroundGaps, Inference
+from eigenlens.model.linear import Advice
+from eigenlens.model.options import Keep, examined
 
 _MOST_CELLS, _LEAST_ROWS = 2 * 10**7, 100
 # Each round costs a rough fit, and the count seldom moves after the third.
@@ -34,7 +34,7 @@ def _weights(rows: Rows, chosen: Array | slice) -> Array | Frequencies | None:
 
 def _few(fitter: Fitter, rng: np.random.Generator) -> Fitter:
     """On a sample that can be held when dense, standardised so that one noise suits all columns."""
-    rows, unstored_missing = fitter.thinned().rows, fitter.census.reading.unstored_missing
+    rows = fitter.thinned().rows
     count = rows.profile.n_rows
     cells = min(_MOST_CELLS, memory.held_bytes() // 32)
     height = min(count, max(_LEAST_ROWS, cells // rows.profile.n_columns))
@@ -44,15 +44,14 @@ def _few(fitter: Fitter, rng: np.random.Generator) -> Fitter:
     return replace(
         fitter,
         rows=rows,
-        census=Census.of(rows, settings.scaling, unstored_missing),
+        census=Census.of(rows, settings.scaling),
         settings=settings,
     )
 
 
 def _filled(few: Fitter, count: int, rng: np.random.Generator) -> Rows:
     """Each gap is drawn from a model. Its expectation alone would pass for more structure."""
-    rows, subspace = few.rows, few.fit(count, rough=True).subspace
-    inference = Inference.of(subspace, few.census.reading.unstored_missing)
+    rows, inference = few.rows, Inference.of(few.fit(count, rough=True))
     means, deviations = (
         AroundGaps.cellwise(inference, answer, rows.profile).of_rows(rows)
         for answer in (inference.filled, inference.deviations)
@@ -75,7 +74,7 @@ def advise_around_gaps(fitter: Fitter, keep: Keep) -> tuple[Advice, Rows | None]
     few, count = _few(fitter, rng), 0
     for _ in range(_MOST_ROUNDS):
         filled = _filled(few, count, rng)
-        spectrum = fit_pca(filled, Keep(examined(filled.profile)), fitter.settings).spectrum
+        spectrum = spectrum_of(filled, examined(filled.profile), fitter.settings)
         advice = advise(spectrum, keep.rule or "auto")
         if min(advice.count, counts.MOST_SUPPORTED) <= count:
             break

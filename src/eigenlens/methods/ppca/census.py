@@ -9,12 +9,11 @@ import numpy as np
 from eigenlens.arrays import DOUBLE, Array
 from eigenlens.data.block import Block
 from eigenlens.data.faults import raise_for_nonfinite, raise_for_underflow, without_gaps
-from eigenlens.data.observed import Reading
+from eigenlens.data.observed import Reading, observed_sums
 from eigenlens.data.rounding import ordinary_shares
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import LARGEST_SQUARES, SMALLEST_SQUARES, Scaling
 from eigenlens.errors import InputError
-from eigenlens.methods.model import Gaps
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,12 @@ class Census:
     """That of the rows that have any value."""
     least_noise: float
     """A noise variance this small is rounding, and stands for 0."""
-    gaps: Gaps
+    n_missing: int
+    n_empty_rows: int
 
     def only_whole_rows(self, rows: Rows) -> Rows | None:
         """The complete rows, if all the others are empty."""
-        if self.gaps.cells != self.gaps.empty_rows * len(self.counts) or rows.profile.sparse:
+        if self.n_missing != self.n_empty_rows * len(self.counts) or rows.profile.sparse:
             return None
 
         def first_column(block: Block, out: Array) -> None:
@@ -45,18 +45,18 @@ class Census:
         return rows.subset(~np.isnan(rows.stack(first_column, 1, DOUBLE)[:, 0]))
 
     @classmethod
-    def of(cls, rows: Rows, scaling: Scaling, unstored_missing: bool) -> Census:
+    def of(cls, rows: Rows, scaling: Scaling) -> Census:
         """Two passes: the second is about the first one's means."""
         profile, width = rows.profile, rows.profile.n_columns
-        reading = Reading(np.zeros(width), np.ones(width), unstored_missing)
-        (counts, sums, _), (weight, cells, empty) = _sums(rows, reading)
+        reading = Reading(np.zeros(width), np.ones(width), scaling.unstored_missing)
+        (counts, sums, _), (weight, cells, empty) = observed_sums(rows, reading)
         if not counts.all():
             none = np.flatnonzero(counts == 0)
             others = f", nor have {len(none) - 1:,} more" * (len(none) > 1)
             raise InputError(f"{profile.column(int(none[0]))} has no values{others}. Leave it out.")
         if np.isfinite(sums).all():
             reading = replace(reading, centre=sums / counts)
-            _, sums, squares = _sums(rows, reading)[0]
+            _, sums, squares = observed_sums(rows, reading)[0]
         if not np.isfinite(sums).all() or not squares.max() < LARGEST_SQUARES:
             raise_for_nonfinite(without_gaps(rows))
         if weight <= scaling.ddof:
@@ -91,13 +91,14 @@ class Census:
             variances,
             weight,
             least,
-            Gaps(profile.n_rows * width - int(cells), int(empty)),
+            profile.n_rows * width - int(cells),
+            int(empty),
         )
 
     @property
     def n_scales(self) -> int:
         """How many scales the fit must find: around gaps, the observed spreads are only a start."""
-        return len(self.counts) if self.scale is not None and self.gaps.cells else 0
+        return len(self.counts) if self.scale is not None and self.n_missing else 0
 
     def rescaled(self, scales: Array) -> Census:
         """With each column divided by a further scale, if any are given."""
@@ -132,21 +133,3 @@ class Census:
         wanted = self.variances * scales**2
         ratios = (common + errors / self.weight) / (wanted - missing * np.minimum(noise, wanted))
         return np.asarray(np.log(np.where(varies, ratios, 1)) / 2)
-
-
-def _sums(rows: Rows, reading: Reading) -> tuple[Array, Array]:
-    """Each column's weight, sum and squares; and the rows' weight, cells and empty ones."""
-    width = rows.profile.n_columns
-
-    def part(block: Block) -> Array:
-        total = np.zeros(3 * width + 3)
-        columns = total[:-3].reshape(3, width, 1)
-        for tile, weights in reading.tiles(block):
-            columns[0] += tile.by_variable(weights[None], mask=True)
-            columns[1] += tile.by_variable(weights[None])
-            columns[2] += tile.squared().by_variable(weights[None])
-            total[-3:] += weights @ (tile.counts > 0), tile.counts.sum(), (tile.counts == 0).sum()
-        return total
-
-    total = rows.sum(part)
-    return total[:-3].reshape(3, width), total[-3:]

@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.methods.model import Model
 from eigenlens.methods.ppca.fitter import Fitter
-from eigenlens.methods.settings import Keep
+from eigenlens.model.linear import LinearModel
+from eigenlens.model.options import Keep
 
 MOST_SUPPORTED = 50
 _FIRST_GUESS = 16
@@ -56,8 +56,8 @@ def supported(fitter: Fitter, most: int) -> int:
 
     def tried(count: int) -> None:
         model = fitter.fit(count, rough=True)
-        assert model.likelihoods is not None
-        scores[count] = worth * model.likelihoods[-1] - _penalty(count, width, cells)
+        assert model.likelihood is not None
+        scores[count] = worth * model.likelihood.history[-1] - _penalty(count, width, cells)
 
     def best() -> int:
         return max(sorted(scores), key=scores.__getitem__)
@@ -92,21 +92,21 @@ def _guessed(fitter: Fitter, keep: Keep) -> int:
         count = min(2 * count, keep.count)
 
 
-def reaching(fitter: Fitter, sample: Fitter, keep: Keep) -> Model:
+def reaching(fitter: Fitter, sample: Fitter, keep: Keep) -> LinearModel:
     """The model of the fewest components that hold the share. The `sample` says where to look."""
     assert keep.share is not None
     count = _guessed(fitter, keep) if sample is fitter else reaching(sample, sample, keep).shape[0]
     model, short = fitter.fit(count), 0
-    while keep.reaching(shares := model.explained_variance_ratio) > count and count < keep.count:
+    while keep.reaching(shares := model.shares) > count and count < keep.count:
         if not shares[-1]:
             break
         # No further component holds more than the last one.
         more = max(1, math.ceil((keep.share - shares.sum()) / shares[-1]))
         short, count = count, min(keep.count, count + more)
         model = fitter.fit(count)
-    while short < (fewer := keep.reaching(model.explained_variance_ratio)) < count:
+    while short < (fewer := keep.reaching(model.shares)) < count:
         smaller = fitter.fit(fewer)
-        if keep.reaching(smaller.explained_variance_ratio) > fewer:
+        if keep.reaching(smaller.shares) > fewer:
             break
         model, count = smaller, fewer
     return model

@@ -12,16 +12,18 @@ from eigenlens.data.containers import as_rows
 from eigenlens.data.derived import sampled
 from eigenlens.data.digits import lost_digits
 from eigenlens.data.rows import Rows
+from eigenlens.data.standardize import Scaling
 from eigenlens.errors import TooLargeError
 from eigenlens.linalg.certificate import Certificate, Tolerance
 from eigenlens.linalg.orthogonal import complete, fix_signs
-from eigenlens.methods.model import Model
+from eigenlens.methods.pca.settings import Settings
 from eigenlens.methods.ppca.census import Census
 from eigenlens.methods.ppca.em import MEMORY, Climb, climb
 from eigenlens.methods.ppca.start import Guess
 from eigenlens.methods.ppca.step import separated
-from eigenlens.methods.settings import Settings
-from eigenlens.methods.subspace import Subspace
+from eigenlens.model.fingerprint import Fingerprint
+from eigenlens.model.linear import Likelihood, LinearModel
+from eigenlens.preprocessing import Preprocessing
 
 # A fit is refused if a typical number of steps would take longer than this on two cores.
 _LONGEST_SECONDS, _TYPICAL_STEPS = 3600, 40
@@ -51,7 +53,7 @@ class Fitter:
         if not memory.holds(8 * count * profile.n_columns):
             return self
         rows = as_rows(sampled(self.rows, count, np.random.default_rng(self.settings.seed), ""))
-        return replace(self, rows=rows, census=Census.of(rows, self.settings.scaling, False))
+        return replace(self, rows=rows, census=Census.of(rows, self.settings.scaling))
 
     def seconds(self, count: int) -> float:
         """The modelled time of a typical fit."""
@@ -79,7 +81,7 @@ class Fitter:
         uneven = live.max(initial=0) > _UNEVEN * live.min(initial=np.inf)
         return bool(uneven and (shares * (1 - shares) * census.variances).max() > 0.1 * smallest)
 
-    def fit(self, count: int, rough: bool = False) -> Model:
+    def fit(self, count: int, rough: bool = False) -> LinearModel:
         """A `rough` fit is good enough to compare counts by."""
         rows, census, settings = self.rows, self.census, self.settings
         solved = min(count, len(census.counts) - 1)  # The last of d is the noise of the others.
@@ -92,12 +94,12 @@ class Fitter:
         climbs = [climb(rows, census, each.point(solved), *limits) for each in guesses]
         # One that has converged is worth a negligible difference in likelihood.
         ended = max(climbs, key=lambda each: each.likelihoods[-1] + 1e-3 * each.converged)
-        return _model(rows, census, ended, count, tolerance, settings.scaling.ddof)
+        return _model(rows, census, ended, count, tolerance, settings.scaling)
 
 
 def _model(
-    rows: Rows, census: Census, ended: Climb, count: int, tolerance: float, ddof: float
-) -> Model:
+    rows: Rows, census: Census, ended: Climb, count: int, tolerance: float, scaling: Scaling
+) -> LinearModel:
     likelihoods = np.array(ended.likelihoods) + census.counts @ np.log(census.reading.factors)
     census = census.rescaled(ended.scales)
     profile, frame, reading = rows.profile, ended.frame, census.reading
@@ -113,21 +115,26 @@ def _model(
         variances = np.append(variances, noise)
     axes = np.ascontiguousarray(axes.T)
     fix_signs(axes, max(tolerance, 1e-4))
-    divisor = census.weight - ddof
+    divisor = census.weight - scaling.ddof
     unit = census.unit**2 * census.weight / divisor
     offset = separated(ended.point, profile.n_columns)[1] / reading.factors
     spreads = census.variances / reading.factors**2
-    mean, lost = (
-        reading.centre + offset,
-        lost_digits(reading.centre, offset, spreads, profile.resolution),
+    lost = lost_digits(reading.centre, offset, spreads, profile.resolution)
+    reasons = ["the data has gaps" if census.n_missing else "it was asked for by name"]
+    if noiseless:
+        reasons.append("the components fit every observed cell, so the noise variance is 0")
+    assert reading.offset is not None
+    observed_means = reading.centre + reading.offset / reading.factors
+    return LinearModel(
+        preprocessing=Preprocessing(
+            reading.centre + offset, census.scale, lost, scaling.ddof, scaling.unstored_missing
+        ),
+        axes=axes.astype(result_dtype(profile.dtype), copy=False),
+        variances=variances * unit,
+        discarded_variance=noise * (profile.n_columns - count) * unit,
+        certificate=Certificate(
+            "em", tuple(reasons), rows.meter.passes, residuals, errors, tolerance, ended.converged
+        ),
+        fingerprint=Fingerprint(profile.n_given, float(census.weight), observed_means, spreads),
+        likelihood=Likelihood(likelihoods, census.n_missing, census.n_empty_rows),
     )
-    discarded = noise * (profile.n_columns - count) * unit
-    subspace = Subspace(mean, census.scale, axes, variances * unit, discarded, profile.names, lost)
-    reason = "the data has gaps" if census.gaps.cells else "it was asked for by name"
-    reason += "; the components fit every observed cell, so the noise variance is 0" * noiseless
-    certificate = Certificate(
-        "em", reason, rows.meter.passes, residuals, errors, tolerance, ended.converged
-    )
-    model = Model.of_subspace(subspace, profile, divisor, certificate)
-    weight = None if census.weight == model.n_samples else float(census.weight)
-    return replace(model, gaps=census.gaps, likelihoods=likelihoods, weight=weight)

@@ -16,7 +16,7 @@ from eigenlens.data.observed import Observed, Reading
 from eigenlens.data.rows import Rows
 from eigenlens.linalg.batched import Factors, diagonal_places, packed_outers, unpacked
 from eigenlens.methods.ppca.census import Census
-from eigenlens.methods.ppca.posterior import Latent, Posterior
+from eigenlens.model.posterior import Latent, Posterior
 
 # Complete rows are solved apart from the others if they are at least this share of a tile.
 _MANY_COMPLETE = 0.2

@@ -1,1 +1,0 @@
-"""Odd rows, by Hotelling's T² and the squared residual (SPE)."""

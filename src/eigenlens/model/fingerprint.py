@@ -1,0 +1,84 @@
+"""What a model remembers of its training rows, by which it knows them again."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigenlens.arrays import EPS, Array
+from eigenlens.data.faults import raise_for_nonfinite, without_gaps
+from eigenlens.data.moments import Moments, moments_of
+from eigenlens.data.observed import Reading, observed_sums
+from eigenlens.data.rows import Rows
+
+# Another sample's means differ by about one over the root of its size, in standard deviations.
+# A copy that was rounded, as by saving it as text, differs far less.
+_ROUNDED, _SAMPLING_SHARE = 1e-3, 0.1
+
+
+@dataclass(slots=True)
+class Fingerprint:
+    """The size of the training data, and each column's mean and variance over its observed cells.
+
+    None of it depends on the order of the rows, or on their container.
+    """
+
+    n_samples: int
+    weight: float
+    """The total weight of the rows that have any value."""
+    means: Array | None = None
+    variances: Array | None = None
+    weighted: bool = False
+    open_ended: bool = False
+    """Whether the rows were a stream, in which some may have come many times."""
+
+    @classmethod
+    def of(cls, n_samples: int, moments: Moments) -> Fingerprint:
+        return cls(n_samples, moments.weight, moments.mean, moments.squares / moments.weight)
+
+    def lacks_weights(self, rows: Rows) -> bool:
+        """Whether these could be the training rows, but for the weights that the fit had."""
+        profile = rows.profile
+        unweighted = not profile.weighted and profile.taken is None
+        return self.weighted and unweighted and profile.n_rows == self.n_samples
+
+    def mismatch(self, rows: Rows, unstored_missing: bool, in_part: bool = False) -> str | None:
+        """What shows that these are not the training rows, if anything does.
+
+        With `in_part`, some rows of an open-ended stream will do.
+        """
+        count = rows.profile.n_given
+        if count != self.n_samples and not self.open_ended:
+            return f"X has {count:,} rows, and the model was fitted on {self.n_samples:,}"
+        if self.lacks_weights(rows):
+            return "The model was fitted with a sample_weight, and X comes without one"
+        if self.means is None:
+            return None
+        shifts, variances = _moments_about(
+            self.means, rows.without_zero_weights(), unstored_missing
+        )
+        known = variances if self.variances is None else self.variances
+        rounding = 1e3 * np.maximum(rows.profile.resolution, EPS) * self.means
+        units = np.maximum(variances, known) + rounding**2
+        units[units == 0] = np.inf
+        misses = shifts**2 / units + ((variances - known) / units / 2) ** 2
+        limit = 1.0 if in_part and self.open_ended else _ROUNDED + _SAMPLING_SHARE / count**0.5
+        if np.sqrt(misses.mean()) > limit:
+            return "The means and variances of X are not those that the model was fitted on"
+        return None
+
+
+def _moments_about(means: Array, rows: Rows, unstored_missing: bool) -> tuple[Array, Array]:
+    """How far each column's observed mean lies from `means`, and its variance."""
+    if not (unstored_missing and rows.profile.sparse):
+        moments = moments_of(rows)
+        if np.isfinite(moments.squares).all():
+            return moments.origin - means + moments.offset, moments.squares / moments.weight
+    with np.errstate(all="ignore"):
+        reading = Reading(means, np.ones(len(means)), unstored_missing)
+        counts, sums, squares = observed_sums(rows, reading)[0]
+    if not np.isfinite(squares).all():
+        raise_for_nonfinite(without_gaps(rows))
+    counts = np.where(counts > 0, counts, np.inf)
+    return sums / counts, np.maximum(squares / counts - (sums / counts) ** 2, 0)
