@@ -6,8 +6,8 @@ import sys
 import pytest
 from hypothesis import settings
 
-from benchmarks.datasets import SHARED
 from eigenlens.methods.pca import plan
+from tests.datasets import SHARED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=12)
 settings.load_profile("seeded")

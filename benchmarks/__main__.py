@@ -18,11 +18,12 @@ from benchmarks.commands import COMMAND_CASES, run_command_case
 from benchmarks.first_call import first_call
 from benchmarks.gaps import GAP_CASES
 from benchmarks.kernel import KERNEL_CASES
-from benchmarks.measure import exact_variances, peaks_in_new_process, seconds, stored_bytes
+from benchmarks.measure import peaks_in_new_process, seconds, stored_bytes
 from benchmarks.peers import PEERS, RPackage, Unavailable
 from benchmarks.scaling import SCALING_CASES, run_scenario
 from benchmarks.sources import SOURCE_CASES
 from eigenlens.linalg.krylov import basis_size
+from tests.scoring import exact_variances
 
 # A contender that has used this many seconds on one thread setting is timed no further.
 ENOUGH = 10

@@ -4,16 +4,14 @@ from collections import defaultdict
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from sklearn import decomposition
 from threadpoolctl import threadpool_limits
 
 import eigenlens
-from benchmarks.datasets import SHARED, decaying, log_counts, mnist
 from benchmarks.measure import seconds
-from benchmarks.planted import NOISES, SHAPES, planted_cases
-
-SEED = 2027  # The rule was designed on seed 0.
+from tests.datasets import decaying, log_counts, mnist, tennessee
+from tests.planted import NOISES, SHAPES, planted_cases
+from tests.scoring import SEED, coverage, false_alarms
 
 
 def choose_k(_, repeats):
@@ -61,28 +59,6 @@ def auto_cost(_, repeats):
         )
 
 
-def coverage(rows, variances, count, trials, draw=None, n_draws=200, scale=False, seed=SEED):
-    """How often the 95% bounds on eigenvalues, on loadings and on angles hold the truth."""
-    rng, width = np.random.default_rng(seed), len(variances)
-    factor = np.sqrt(variances)[:, None] * np.linalg.qr(rng.standard_normal((width, width)))[0]
-    _, singular, axes = np.linalg.svd(factor / (np.linalg.norm(factor, axis=0) if scale else 1))
-    values, axes, hits = singular[:count] ** 2, axes[:count], []
-    for _ in range(trials):
-        data = (draw or np.random.Generator.standard_normal)(rng, (rows, width)) @ factor
-        model = eigenlens.PCA(count, scale=scale).fit(data)
-        found = eigenlens.stability(model, data, n_draws=n_draws)
-        cosines = np.sum(axes * model.components_, axis=1)
-        loadings = axes.T * np.sqrt(values) * np.sign(cosines)
-        hits.append(
-            [
-                np.mean((found.eigenvalues["low"] < values) & (values < found.eigenvalues["high"])),
-                np.mean((found.loadings_low < loadings) & (loadings < found.loadings_high)),
-                np.mean(np.degrees(np.arccos(np.abs(cosines))) < found.angles["axis"]),
-            ]
-        )
-    return np.mean(hits, axis=0)
-
-
 def stability(_, repeats):
     """Coverage of 95% intervals; and 200 draws on 100,000 x 50. Target: 5x a scikit-learn loop."""
 
@@ -112,21 +88,6 @@ def stability(_, repeats):
         with threadpool_limits(1):
             theirs = min(theirs, seconds(partial(loop, count)))
         print(f"  k={count}: {ours:.3g} s, scikit-learn {theirs:.3g} s, ratio {theirs / ours:.1f}")
-
-
-def false_alarms(rows, variances, count, trials, alpha=0.01, seed=SEED):
-    """The rates of T² and SPE on new Gaussian rows, and then on the training rows."""
-    rng, rates = np.random.default_rng(seed), []
-    for _ in range(trials):
-        known, new = (rng.normal(0, np.sqrt(variances), (n, len(variances))) for n in (rows, 5000))
-        watch = eigenlens.monitor(eigenlens.PCA(count).fit(known), known, alpha)
-        checks = watch.check(new), watch.training
-        rates.append([[np.mean(c.t2 > c.t2_limit), np.mean(c.spe > c.spe_limit)] for c in checks])
-    return np.mean(rates, axis=0).ravel()
-
-
-def tennessee(name):
-    return pd.read_csv(SHARED / f"data/tennessee_eastman/{name}.csv")
 
 
 def monitor(_, repeats):

@@ -5,28 +5,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 from sklearn.cluster import KMeans
-from sklearn.datasets import load_sample_images
 
 import eigenlens
 from benchmarks import commands
-from benchmarks.datasets import SHARED, decaying, mnist
 from benchmarks.measure import seconds
-
-
-def orl():
-    """The photographs, each one's person from 1 to 40, and its number from 1 to 10."""
-    images = eigenlens.read(SHARED / "data/orl_faces.zip").values.reshape(400, 112, 92)
-    return images, np.repeat(np.arange(1, 41), 10), np.tile(np.arange(1, 11), 40)
-
-
-def scenes(count):
-    """Random cuts from scikit-learn's two sample photographs, which show no face."""
-    rng, pictures = np.random.default_rng(0), load_sample_images().images
-    corners = zip(rng.integers(92, 340, count), rng.random(count), rng.random(count), strict=True)
-    return [
-        pictures[at % 2][int(y * (427 - side)) :, int(x * (640 - side)) :][:side, :side]
-        for at, (side, y, x) in enumerate(corners)
-    ]
+from tests.datasets import SHARED, decaying, mnist, orl, scenes
 
 
 def faces(_, repeats):

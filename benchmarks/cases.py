@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 import eigenlens
-from benchmarks.datasets import decaying, iris, log_counts, mnist, orl_faces, ratings
 from benchmarks.peers import PEERS, RPackage
+from tests.datasets import decaying, iris, log_counts, mnist, orl_faces, ratings
 
 OURS = "eigenlens"
 SK, ARPACK, FULL = "scikit-learn", "scikit-learn arpack", "scikit-learn full"

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 import eigenlens
-from benchmarks.datasets import decaying
+from tests.datasets import decaying
 
 SCRIPT = """
 import json, sys

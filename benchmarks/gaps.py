@@ -1,17 +1,16 @@
 """Probabilistic PCA: Jester beside its peers, R's imputations, and 100 million ratings."""
 
-import json
 import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
 import eigenlens
 from benchmarks.commands import LAUNCHER
-from benchmarks.datasets import SHARED, ratings
 from benchmarks.measure import seconds
+from tests.datasets import held_out_jester, masked_references, ratings
+from tests.scoring import error
 
 FIT_RATINGS = """
 import sys, time, eigenlens, numpy, scipy.sparse
@@ -24,19 +23,6 @@ means = model.mean_[held["columns"]] - held["values"]
 print(f"  fit {taken:.1f} s; {model.certificate_}; held-out error {(misses**2).mean() ** 0.5:.4f}, "
       f"and {(means**2).mean() ** 0.5:.4f} by column means")
 """
-
-
-def held_out_jester(seed=0):
-    """The ratings, and the same with a tenth of them hidden."""
-    with np.load(SHARED / "data/jester5k.npz") as file:
-        truth = file["X"]
-    known, given = truth.copy(), np.flatnonzero(~np.isnan(truth))
-    known.flat[np.random.default_rng(seed).choice(given, len(given) // 10, replace=False)] = np.nan
-    return truth, known
-
-
-def error(filled, truth, known):
-    return np.sqrt(np.nanmean((filled - truth)[np.isnan(known)] ** 2))
 
 
 def judged(mean, covariance, known):
@@ -95,19 +81,6 @@ def jester(_, repeats):
             f"error {error(filled, truth, known):.4f}  ratio {taken / first:.1f}"
         )
     print(f"  column means: error {error(np.nanmean(known, axis=0), truth, known):.4f}")
-
-
-def masked_references():
-    """Each of R's cases: its table's name, the complete table, the one with gaps, k, its errors."""
-    for name in ("wine", "metabolites"):
-        answer = json.loads((SHARED / f"reference/impute_{name}.json").read_text())
-        table = pd.read_csv(SHARED / "data" / answer["data"])[answer["columns"]]
-        truth = ((table - table.mean()) / table.std() if name == "wine" else table).to_numpy(float)
-        for case in answer["cases"]:
-            known = truth.copy()
-            known[case["mask_rows"], case["mask_cols"]] = np.nan
-            errors = {method: found["rmse"] for method, found in case["methods"].items()}
-            yield f"{name}, {case['fraction']:.0%}", truth, known, answer["n_components"], errors
 
 
 def references(_, __):

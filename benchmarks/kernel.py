@@ -10,9 +10,9 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import rbf_kernel
 
 import eigenlens
-from benchmarks.datasets import decaying, mnist
 from benchmarks.measure import peaks_in_new_process
 from benchmarks.scaling import compare, process
+from tests.datasets import decaying, mnist
 
 FIT = """
 import json, sys, eigenlens, numpy

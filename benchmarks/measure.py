@@ -10,9 +10,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import LinearOperator, eigsh
 
 _PROCESS = Path("/proc/self")
 
@@ -60,23 +58,3 @@ def stored_bytes(data):
     if sp.issparse(data):
         return data.data.nbytes + data.indices.nbytes + data.indptr.nbytes
     return data.nbytes
-
-
-def exact_variances(data, count):
-    """The leading eigenvalues of the covariance, in float64, by LAPACK or ARPACK alone."""
-    rows, columns = data.shape
-    if not sp.issparse(data):
-        centred = data - data.mean(axis=0, dtype=float)
-        if count > min(rows, columns) / 4:  # Squaring would lose the smallest ones.
-            return np.linalg.svd(centred, compute_uv=False)[:count] ** 2 / (rows - 1)
-        square = centred.T @ centred if rows > columns else centred @ centred.T
-        return np.linalg.eigvalsh(square)[::-1][:count] / (rows - 1)
-    data = data.astype(float)
-    mean = np.asarray(data.mean(axis=0)).ravel()
-
-    def multiply(vector):
-        scores = data @ vector - mean @ vector
-        return (data.T @ scores - mean * scores.sum()) / (rows - 1)
-
-    operator = LinearOperator((columns, columns), multiply, dtype=float)
-    return np.sort(eigsh(operator, count, v0=np.ones(columns), return_eigenvectors=False))[::-1]

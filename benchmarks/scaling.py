@@ -14,8 +14,8 @@ import sklearn.decomposition
 import eigenlens
 from benchmarks.cases import digits
 from benchmarks.commands import LAUNCHER
-from benchmarks.datasets import decaying, ratings
-from benchmarks.measure import exact_variances
+from tests.datasets import decaying, ratings
+from tests.scoring import exact_variances
 
 FIT_NPZ = """
 import json, sys, eigenlens, scipy.sparse

@@ -7,40 +7,10 @@ from sklearn import decomposition
 from threadpoolctl import threadpool_limits
 
 import eigenlens
-from benchmarks.datasets import SHARED, mnist
-from benchmarks.measure import exact_variances, seconds
-
-
-def planted_sources(rows, kinds, rng):
-    """A column for each letter: Laplace, uniform, square, sine or Gaussian."""
-
-    def wave():
-        return np.sin(np.arange(rows) / rng.uniform(3, 20) + rng.uniform(0, 6))
-
-    makers = {
-        "l": lambda: rng.laplace(size=rows),
-        "u": lambda: rng.uniform(-1, 1, rows),
-        "q": lambda: np.sign(wave()),
-        "s": wave,
-        "g": lambda: rng.standard_normal(rows),
-    }
-    return np.column_stack([makers[kind]() for kind in kinds])
-
-
-def mixture(rows, kinds, seed=0):
-    """The sources, and a random square mixture of them."""
-    rng = np.random.default_rng(seed)
-    sources = planted_sources(rows, kinds, rng)
-    return sources, sources @ rng.standard_normal((len(kinds), len(kinds)))
-
-
-def gradient(sources, g=np.tanh, slope=lambda y: 1 - np.tanh(y) ** 2):
-    """The contrast's largest derivative by the angle of a pair of sources, in float64."""
-    sources = np.asarray(sources, float)
-    sources = (sources - sources.mean(axis=0)) / sources.std(axis=0)
-    products = g(sources).T @ sources / len(sources)
-    half = np.sign(slope(sources).mean(axis=0) - products.diagonal())[:, None] * products
-    return np.abs(half - half.T).max()
+from benchmarks.measure import seconds
+from tests.datasets import SHARED, mnist
+from tests.planted import mixture
+from tests.scoring import exact_variances, gradient
 
 
 def _race(data, fits, repeats):

@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import eigenlens
-from benchmarks.measure import exact_variances
 from benchmarks.sweep.data import Matrix, log_uniform
 from benchmarks.sweep.race import Race
+from tests.scoring import exact_variances
 
 _DENSE_CELLS = 2e7
 

@@ -9,10 +9,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import eigenlens
-from benchmarks.sources import gradient
 from benchmarks.sweep.data import Matrix, log_uniform
 from benchmarks.sweep.linear import draw_count, judge
 from benchmarks.sweep.race import Race
+from tests.scoring import gradient
 
 DENSE = ("C", "C", "F", "pandas")
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from eigenlens import forking as _forking  # noqa: F401 (it must see forks before any reader loads)
+from eigenlens.runtime import forking as _forking  # noqa: F401 (it must see every fork)
 
 if TYPE_CHECKING:
     from eigenlens import plot
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from eigenlens.analysis.rotation import rotate
     from eigenlens.analysis.stability import stability
     from eigenlens.analysis.table import Table
-    from eigenlens.data.source import Source
-    from eigenlens.data.weights import Frequencies
+    from eigenlens.data.inputs.source import Source
+    from eigenlens.data.inputs.weights import Frequencies
     from eigenlens.errors import (
         AccuracyWarning,
         EigenlensError,
@@ -93,8 +93,8 @@ _HOMES = {
     "project": "analysis.projection",
     "Table": "analysis.table",
     "Certificate": "linalg.certificate",
-    "Source": "data.source",
-    "Frequencies": "data.weights",
+    "Source": "data.inputs.source",
+    "Frequencies": "data.inputs.weights",
     "read": "readers.files",
     "report": "reporting.page",
     "Report": "reporting.page",

@@ -16,16 +16,18 @@ def run() -> int:
     @atexit.register  # Being the first, it runs after all others.
     def end_at_once() -> None:
         """The command owns its process, and need not wait for an interrupted LAPACK call."""
-        parallel = sys.modules.get("eigenlens.parallel")
+        parallel = sys.modules.get("eigenlens.runtime.parallel")
         if parallel is not None and parallel.has_abandoned_work():
             with suppress(OSError, ValueError):
                 sys.stdout.flush()
             os._exit(status)
 
     from eigenlens.cli import main
-    from eigenlens.parallel import wait_for_abandoned_work
+    from eigenlens.linalg.direct import expect_one_fit
+    from eigenlens.runtime.parallel import wait_for_abandoned_work
 
     atexit.unregister(wait_for_abandoned_work)
+    expect_one_fit()
     try:
         status = main()
     except SystemExit as stop:  # As on SIGTERM.

@@ -43,7 +43,7 @@ class SeparationWarning(UserWarning):
 
 
 @contextmanager
-def blaming(file: object) -> Iterator[None]:
+def prefix_errors(file: object) -> Iterator[None]:
     """Begin the message of any error of ours with the file that it concerns."""
     try:
         yield

@@ -10,11 +10,11 @@ import sklearn.decomposition
 from numpy.testing import assert_allclose
 
 import eigenlens as el
-from benchmarks.planted import SHAPES, planted_case, planted_cases
 from eigenlens.analysis.cross_validation import cell_errors
-from eigenlens.methods.counting import spectrum
+from eigenlens.methods.rank import spectrum
+from tests.methods.ppca.oracle import with_gaps
 from tests.oracle import assert_contract, exact, normal, planted
-from tests.ppca.oracle import with_gaps
+from tests.planted import SHAPES, planted_case, planted_cases
 
 DATA = planted_case(np.random.default_rng(4), (600, 24), "unequal", rank=4).data
 DATA = DATA / DATA.std(axis=0) * np.linspace(1, 1.5, 24)

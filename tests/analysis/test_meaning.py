@@ -11,9 +11,9 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import eigenlens as el
-from benchmarks.datasets import orl_faces
+from tests.datasets import orl_faces
+from tests.methods.ppca.oracle import conditioned, with_gaps
 from tests.oracle import normal
-from tests.ppca.oracle import conditioned, with_gaps
 
 DATA = normal(300, [3, 2, 1, 0.5, 0.2]) @ np.random.default_rng(1).normal(size=(5, 5)) + 2
 GROUPS = np.array(list("abc"))[np.digitize(DATA[:, 0], [0, 4])]

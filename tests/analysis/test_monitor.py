@@ -8,10 +8,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import eigenlens as el
-from benchmarks.analysis import false_alarms, tennessee
+from tests.datasets import tennessee
+from tests.methods.ppca.oracle import with_gaps
 from tests.modelfile.test_model_file import rewrite
 from tests.oracle import normal
-from tests.ppca.oracle import with_gaps
+from tests.scoring import false_alarms
 
 MIXING = np.random.default_rng(1).normal(size=(2, 8))
 DATA, NEW = np.split(normal(1000, [3, 2]) @ MIXING + normal(1000, [0.4] * 8, seed=2) + 20, [600])
@@ -153,12 +154,12 @@ def test_a_large_float32_column_does_not_blunt_the_alarm():
 
 
 @pytest.mark.parametrize(("steady", "changed"), [(1, 0), (0.002, 0.02), (0, 1e-9)])
-def test_any_change_in_a_column_that_never_varied_is_flagged(steady, changed):
-    watch = watching(np.column_stack([DATA, np.full(600, steady)]))
-    new = np.column_stack([NEW, np.where(np.arange(400) < 9, changed, steady)])
+def test_any_change_in_a_column_that_never_varied_is_flagged(constant, changed):
+    watch = watching(np.column_stack([DATA, np.full(600, constant)]))
+    new = np.column_stack([NEW, np.where(np.arange(400) < 9, changed, constant)])
     found = watch.check(new)
     assert set(found.causes["column"][:9]) == {"x8"}
-    assert found.causes[0, "expected"] == pytest.approx(steady)
+    assert found.causes[0, "expected"] == pytest.approx(constant)
     assert found.flagged[9:].mean() < 0.05
 
 

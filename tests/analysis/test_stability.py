@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import eigenlens as el
-from benchmarks.analysis import coverage
 from eigenlens.analysis import bootstrap
+from tests.methods.ppca.oracle import with_gaps
 from tests.oracle import normal
-from tests.ppca.oracle import with_gaps
+from tests.scoring import coverage
 
 DATA = normal(4000, [5, 3, 2, 1, 1]) @ np.linalg.qr(normal(5, [1] * 5, seed=1))[0] + 3
 

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks.datasets import mnist, orl_faces
 from eigenlens.cli import progress
+from tests.datasets import mnist, orl_faces
 from tests.oracle import exact
 
 

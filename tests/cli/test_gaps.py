@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import eigenlens as el
-from tests.ppca.oracle import conditioned, drawn, with_gaps
+from tests.methods.ppca.oracle import conditioned, drawn, with_gaps
 
 FULL = drawn(60, 4, 2)[0].round(2)
 DATA = with_gaps(FULL, 0.15)

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import eigenlens as el
-from benchmarks.sources import mixture
+from tests.planted import mixture
 
 FRAME = pd.DataFrame(mixture(3000, "luqs")[1] + 5, columns=list("abcd"))
 

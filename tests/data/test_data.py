@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from eigenlens import PCA
 from eigenlens.arrays import DOUBLE
-from eigenlens.data.containers import as_rows
+from eigenlens.data.inputs.containers import as_rows
 from eigenlens.data.moments import moments_of
 from eigenlens.data.operators import Covariance, Gram
 from eigenlens.data.standardize import Scaling, Standardized

@@ -15,8 +15,8 @@ from sklearn.datasets import load_digits
 from sklearn.utils.estimator_checks import check_estimator
 
 import eigenlens as el
-from eigenlens import memory
 from eigenlens.methods import incremental
+from eigenlens.runtime import memory
 from tests.oracle import assert_contract, exact, normal, planted
 
 DIGITS, DIGIT = load_digits(return_X_y=True)

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks import datasets
-from benchmarks.measure import exact_variances
 from eigenlens import PCA
+from tests import datasets
 from tests.oracle import ROUTES, assert_contract, exact
+from tests.scoring import exact_variances
 
 CROSS = np.array([[4, 0], [0, 1], [-4, 0], [0, -1]])
 TILTED = np.array([[4, 2], [-4, 0], [2, 0], [-2, -2]])

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import cross_val_score
 
 import eigenlens as el
-from eigenlens import memory
+from eigenlens.runtime import memory
 from tests.oracle import ROUTES, assert_contract, exact, normal
 
 DATA = normal(1000, [5, 3, 2, 1, 0.5])

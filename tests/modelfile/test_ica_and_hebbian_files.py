@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import eigenlens as el
-from benchmarks.sources import mixture
 from tests.modelfile.test_model_file import rewrite
+from tests.planted import mixture
 
 DATA = mixture(2000, "lus")[1]
 

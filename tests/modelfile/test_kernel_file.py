@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_equal
 
 import eigenlens as el
-from tests.kernel.oracle import NAMED, textbook
+from tests.methods.kernel.oracle import NAMED, textbook
 from tests.modelfile.test_model_file import rewrite
 from tests.oracle import normal
 

@@ -6,8 +6,8 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 
 import eigenlens as el
+from tests.methods.ppca.oracle import with_gaps
 from tests.oracle import normal
-from tests.ppca.oracle import with_gaps
 
 
 @pytest.fixture

@@ -7,23 +7,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.analysis.refit import Refit
 from eigenlens.arrays import Array
-from eigenlens.data.block import Block
-from eigenlens.data.derived import runs_of
+from eigenlens.data.blocks import Block
 from eigenlens.data.digits import difference
 from eigenlens.data.matrices import dense
 from eigenlens.data.moments import moments_of
+from eigenlens.data.rows.derived import chunks_of
 from eigenlens.data.standardize import Standardized
 from eigenlens.errors import InputError
 from eigenlens.linalg.direct import leading_pairs
-from eigenlens.parallel import checkpoint
+from eigenlens.runtime import memory
+from eigenlens.runtime.parallel import checkpoint
 
 _MOST_GROUPS, _LEAST_GROUPS, _GROUP_ROWS, _GROUP_BYTES = 500, 100, 4, 2**27
 _DRAWS_AT_ONCE, _RUN_CELLS = 25, 2**19
 # EM reads its values about this many times as often as a fit of complete rows.
 _EM_FACTOR = 20
+# Any fit has a fixed overhead, which counts as this many values.
+_LEAST_VALUES = 75_000
 # Formed covariances resolve eigenvalues down to this share of the largest, with room to spare.
 _RESOLVED = 1e-9
 
@@ -65,7 +67,7 @@ def _group_sums(data: Standardized, groups: int, rng: np.random.Generator) -> Ar
     def sums(block: Block) -> Array:
         total, own = np.zeros((groups, size, size)), labels[block.span]
         order = np.argsort(own, kind="stable")
-        for _, members in runs_of(order, 1 + _RUN_CELLS // rows.profile.n_columns):
+        for _, members in chunks_of(order, 1 + _RUN_CELLS // rows.profile.n_columns):
             values = np.ones((len(members), size))
             values[:, :-1] = (
                 difference(dense(block.values[members])[:, live], origin) - offset
@@ -127,6 +129,5 @@ def draws(refit: Refit, count: int, spread: float, rng: np.random.Generator) -> 
 def draw_size(refit: Refit, spread: float) -> int:
     """How many values one draw works through."""
     profile = refit.rows.profile
-    if _groups(refit, spread):
-        return 5 * profile.n_columns**2
-    return profile.entries * (_EM_FACTOR if refit.gaps else 1)
+    values = 5 * profile.n_columns**2 if _groups(refit, spread) else profile.entries
+    return (values + _LEAST_VALUES) * (_EM_FACTOR if refit.gaps else 1)

@@ -11,23 +11,23 @@ from eigenlens.analysis.cross_validation import cross_validated
 from eigenlens.analysis.inputs import given_rows, library_of
 from eigenlens.analysis.refit import Refit
 from eigenlens.analysis.table import Answer, Table
-from eigenlens.blas import serial_blas
-from eigenlens.data.containers import budget_of
-from eigenlens.data.observed import has_gaps
+from eigenlens.data.blocks.observed import has_gaps
+from eigenlens.data.inputs.containers import budget_of
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
-from eigenlens.methods.counting import rules
-from eigenlens.methods.counting.floor import elbow, recommend
 from eigenlens.methods.pca.fit import spectrum_of
-from eigenlens.methods.pca.settings import Settings
+from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.methods.ppca import MOST_STEPS
-from eigenlens.methods.ppca.advice import advise_around_gaps
-from eigenlens.methods.ppca.census import Census
-from eigenlens.methods.ppca.fitter import Fitter
-from eigenlens.model.linear import Advice, LinearModel
-from eigenlens.model.options import Keep, examined, is_small
+from eigenlens.methods.ppca.fitter import EMFitter
+from eigenlens.methods.ppca.moments import ObservedMoments
+from eigenlens.methods.ppca.rules import rule_around_gaps
+from eigenlens.methods.rank import rules
+from eigenlens.methods.rank.noise_floor import elbow, recommend
+from eigenlens.model.linear import LinearModel, Recommendation
+from eigenlens.model.options import ComponentSelection, examined, is_small
 from eigenlens.model.parameters import seed_of
+from eigenlens.runtime.blas import serial_blas
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,10 +54,12 @@ class Choice(Answer):
     table: Table
 
     def _parts(self) -> list[str | Table]:
-        return [str(Advice(self.k, self.reason)), *[self.table] * bool(self.rules)]
+        return [str(Recommendation(self.k, self.reason)), *[self.table] * bool(self.rules)]
 
 
-def _of_complete(rows: Rows, settings: Settings) -> tuple[Advice, dict[str, int | None], int]:
+def _of_complete(
+    rows: Rows, settings: SolverSettings
+) -> tuple[Recommendation, dict[str, int | None], int]:
     profile, rng = rows.profile, np.random.default_rng(settings.seed)
     some = examined(profile)
     count = min(profile.n_rows, profile.n_columns) if is_small(profile) else some
@@ -78,7 +80,7 @@ def _of_complete(rows: Rows, settings: Settings) -> tuple[Advice, dict[str, int 
     return recommend(spectrum.leading(some)), found, count
 
 
-def recommended(model: LinearModel, rows: Rows) -> Advice | None:
+def recommended(model: LinearModel, rows: Rows) -> Recommendation | None:
     """The count that "auto" gives for the model's training rows, where it applies."""
     if not model.preprocessing.centres or model.certificate.approximate:
         return None
@@ -124,7 +126,7 @@ def choose_k(
         raise InputError("choose_k takes the data alone, with no model, and scale=True or False.")
     if unstored not in ("zero", "missing"):
         raise InputError(f"unstored must be 'zero' or 'missing', not {unstored!r}.")
-    settings = Settings(
+    settings = SolverSettings(
         Scaling(True, bool(scale), 0, unstored == "missing"), seed=seed_of(random_state)
     )
     with budget_of(X), serial_blas(), np.errstate(all="ignore"):
@@ -133,11 +135,11 @@ def choose_k(
             raise InputError("The data has 1 sample, and a variance takes at least two.")
         complete, advice = rows if not has_gaps(rows, unstored == "missing") else None, None
         if complete is None:
-            census = Census.of(rows, settings.scaling)
-            complete = census.only_whole_rows(rows)
+            observed = ObservedMoments.of(rows, settings.scaling)
+            complete = observed.only_whole_rows(rows)
         if complete is None:
-            fitter = Fitter(rows, census, settings, MOST_STEPS)
-            advice, complete = advise_around_gaps(fitter, Keep.of("auto", rows.profile))
+            fitter = EMFitter(rows, observed, settings, MOST_STEPS)
+            advice, complete = rule_around_gaps(fitter, ComponentSelection.of("auto", rows.profile))
         found, count = dict[str, int | None](), 0
         if complete is not None:
             own, found, count = _of_complete(complete, settings)

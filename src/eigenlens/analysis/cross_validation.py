@@ -10,8 +10,8 @@ import numpy as np
 
 from eigenlens.analysis.refit import Refit
 from eigenlens.arrays import Array, column_squares
-from eigenlens.data.derived import gathered
 from eigenlens.data.matrices import dense
+from eigenlens.data.rows.derived import gathered
 from eigenlens.model.linear import LinearModel
 
 _FOLDS = 5

@@ -15,11 +15,11 @@ from eigenlens.analysis import supplementary
 from eigenlens.analysis.inputs import RowLabels, linear_model_of, ratio, rows_for, variance_table
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import DOUBLE, Array, column_squares
-from eigenlens.data.block import Block
-from eigenlens.data.containers import budget_of
+from eigenlens.data.blocks import Block
+from eigenlens.data.blocks.observed import has_gaps
 from eigenlens.data.faults import raise_for_nonfinite, without_gaps
+from eigenlens.data.inputs.containers import budget_of
 from eigenlens.data.moments import moments_of
-from eigenlens.data.observed import has_gaps
 from eigenlens.data.operators import Covariance
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Scaling, Standardized
@@ -27,7 +27,7 @@ from eigenlens.errors import InputError
 from eigenlens.linalg.batched import unpacked
 from eigenlens.model.inference import Inference
 from eigenlens.model.linear import LinearModel
-from eigenlens.model.placement import Placement
+from eigenlens.model.residuals import ScoresAndResiduals
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,7 +40,9 @@ class RowTables(Answer):
 
     @cached_property
     def _placed(self) -> tuple[Array, Array]:
-        placed = np.asarray(Placement.of(self._model, self._rows.profile).of_rows(self._rows))
+        placed = np.asarray(
+            ScoresAndResiduals.of(self._model, self._rows.profile).of_rows(self._rows)
+        )
         scores, null = placed[:, :-2], self._model.shape[0] + 2 - placed.shape[1]
         squares = column_squares(scores.T) + placed[:, -2]
         return np.pad(scores, [(0, 0), (0, null)]) if null else scores, squares
@@ -186,7 +188,7 @@ def correlations_of(model: LinearModel, rows: Rows, shown: LinearModel | None = 
     shown, rows = shown or model, rows.without_zero_weights()
     matrix = shown.axes.T.astype(DOUBLE) * (shown.variances > 0)
     if has_gaps(rows, model.preprocessing.unstored_missing):
-        return _around_gaps(Placement.of(model, rows.profile).inference, matrix, rows)
+        return _around_gaps(ScoresAndResiduals.of(model, rows.profile).inference, matrix, rows)
     return correlations_with(rows, model.preprocessing.divide(matrix.T).T)
 
 
@@ -263,7 +265,7 @@ def describe(
         if supplementary_variables is not None:
             variables = supplementary.variables(supplementary_variables, X, own.scores, rows)
         if supplementary_categories is not None:
-            reading = Placement.of(fitted, rows.profile).inference
+            reading = ScoresAndResiduals.of(fitted, rows.profile).inference
             categories = supplementary.categories(
                 supplementary_categories, X, own.scores, rows, reading
             )

@@ -11,10 +11,10 @@ import numpy as np
 
 from eigenlens.analysis.table import Table
 from eigenlens.arrays import Array
-from eigenlens.data.containers import as_rows, with_nan
-from eigenlens.data.names import by_numbers, is_counting
+from eigenlens.data.inputs.containers import as_rows, with_nan
+from eigenlens.data.inputs.names import by_numbers, is_counting
+from eigenlens.data.inputs.source import Source
 from eigenlens.data.rows import Rows
-from eigenlens.data.source import Source
 from eigenlens.errors import InputError, InputTypeError
 from eigenlens.model import Model
 from eigenlens.model.linear import LinearModel

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.analysis.inputs import RowLabels, given_rows
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import DOUBLE, EPS, Array, column_squares
 from eigenlens.data.affine import Affine, Residuals
-from eigenlens.data.block import Block
-from eigenlens.data.containers import as_rows, budget_of, on_host
-from eigenlens.data.derived import gathered
+from eigenlens.data.blocks import Block
 from eigenlens.data.faults import check_finite, raise_for_nonfinite
+from eigenlens.data.inputs.containers import as_rows, budget_of, on_host
+from eigenlens.data.inputs.names import variable_names
 from eigenlens.data.matrices import dense
-from eigenlens.data.names import variable_names
 from eigenlens.data.rows import Rows
-from eigenlens.errors import InputError, blaming
+from eigenlens.data.rows.derived import gathered
+from eigenlens.errors import InputError, prefix_errors
 from eigenlens.linalg import lapack
+from eigenlens.runtime import memory
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,7 +66,7 @@ def _vectors(basis: Any, rows: Rows) -> tuple[Array, float]:
     width = rows.profile.n_columns
     if hasattr(type(basis), "_model"):
         raise InputError("basis must be the vectors: pass the model's components_, and its mean_.")
-    with blaming("basis"):
+    with prefix_errors("basis"):
         given = as_rows(
             on_host(np.reshape(basis, (1, -1)) if np.ndim(basis) == 1 else basis),
             None,

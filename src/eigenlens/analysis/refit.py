@@ -5,16 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from eigenlens.arrays import Array
-from eigenlens.data.observed import has_gaps
+from eigenlens.data.blocks.observed import has_gaps
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
 from eigenlens.methods.pca.fit import principal_axes
-from eigenlens.methods.pca.settings import Settings
+from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.methods.ppca import PPCAOptions
 from eigenlens.methods.ppca.fit import fit_ppca
 from eigenlens.model.linear import LinearModel
-from eigenlens.model.options import Count, Keep
+from eigenlens.model.options import ComponentSelection, Count
 
 # Far below what resampling changes.
 _TOLERANCE = 1e-3
@@ -42,7 +42,7 @@ class Refit:
         scaling = self.scaling
         if not self.gaps:
             return principal_axes(
-                rows, Keep.of(count, rows.profile), Settings(scaling, tol=tol)
+                rows, ComponentSelection.of(count, rows.profile), SolverSettings(scaling, tol=tol)
             ).warn()
         unstored = "missing" if scaling.unstored_missing else "zero"
         options = PPCAOptions(count, scaling.scale, ddof=scaling.ddof, unstored=unstored, tol=tol)

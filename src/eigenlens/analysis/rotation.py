@@ -11,13 +11,13 @@ import numpy as np
 from eigenlens.analysis.inputs import RowLabels, linear_model_of, rows_for, variance_table
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import Array, column_squares
-from eigenlens.blas import serial_blas
-from eigenlens.data.containers import budget_of
+from eigenlens.data.inputs.containers import budget_of
 from eigenlens.errors import AccuracyWarning, InputError
 from eigenlens.linalg import rotations
 from eigenlens.linalg.orthogonal import signs_of
 from eigenlens.model.linear import LinearModel
-from eigenlens.model.placement import Placement
+from eigenlens.model.residuals import ScoresAndResiduals
+from eigenlens.runtime.blas import serial_blas
 
 _COLLAPSE = (
     "Promax has turned some components almost into one another, so their variances mean nothing. "
@@ -51,8 +51,8 @@ class Rotation(Answer):
         """The rotated scores, of variance 1, which ``loadings.T`` takes to the centred rows."""
         with budget_of(X):
             rows = rows_for(self._model, X)
-            placement = Placement.of(self._model, rows.profile)
-            white = np.asarray(placement.of_rows(rows))[:, :-2] / np.sqrt(placement.model.variances)
+            projector = ScoresAndResiduals.of(self._model, rows.profile)
+            white = np.asarray(projector.of_rows(rows))[:, :-2] / np.sqrt(projector.model.variances)
         values = white @ np.linalg.inv(self.rotation.values).T
         return RowLabels.of(X, len(values)).by_row(values, self.loadings.columns, "Rotated scores")
 

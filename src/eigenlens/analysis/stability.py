@@ -10,20 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.analysis.bootstrap import draw_size, draws
 from eigenlens.analysis.inputs import library_of, linear_model_of, training_rows
 from eigenlens.analysis.refit import Refit
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import Array
-from eigenlens.blas import serial_blas
-from eigenlens.data.containers import budget_of
+from eigenlens.data.inputs.containers import budget_of
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
 from eigenlens.linalg import lapack
 from eigenlens.model.linear import LinearModel
 from eigenlens.model.options import SPARE
 from eigenlens.model.parameters import seed_of
+from eigenlens.runtime import memory
+from eigenlens.runtime.blas import serial_blas
 
 # Components are told apart if, in this share of the draws, they mix by less than half of the 45°
 # at which they would swap.

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from eigenlens import memory
-from eigenlens.analysis.beside import columns_of
 from eigenlens.analysis.inputs import ratio
+from eigenlens.analysis.side_columns import columns_of
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import Array, column_squares
-from eigenlens.data.block import Block
+from eigenlens.data.blocks import Block
 from eigenlens.data.digits import as_floats
 from eigenlens.data.matrices import dense, is_dense
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
 from eigenlens.model.inference import Inference
+from eigenlens.runtime import memory
 
 
 @dataclass(frozen=True, repr=False)

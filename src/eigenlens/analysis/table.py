@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from eigenlens.arrays import Array
-from eigenlens.data.names import distinct, printable
+from eigenlens.data.inputs.names import distinct, printable
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 30, 10, 40
 

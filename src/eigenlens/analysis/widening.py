@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, Array
-from eigenlens.data.derived import DerivedRows
 from eigenlens.data.rows import Rows
+from eigenlens.data.rows.derived import DerivedRows
 from eigenlens.data.standardize import Scaling
 from eigenlens.methods.pca.fit import decompose
-from eigenlens.methods.pca.settings import Settings
+from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.model.linear import LinearModel
-from eigenlens.model.options import Keep
-from eigenlens.model.placement import Placement
+from eigenlens.model.options import ComponentSelection
+from eigenlens.model.residuals import ScoresAndResiduals
 
 _TOLERANCE = 1e-5
 _LEAST_LEFT = 1e-9
@@ -22,10 +22,12 @@ def _next(model: LinearModel, rows: Rows, more: int, gaps: bool) -> tuple[Array,
     """Further axes, and each one's share of the variance that the model leaves."""
     kept, scaling = model.shape[0], model.preprocessing.scaling
     if gaps:  # The components of what is left once the model has filled the gaps.
-        placement = Placement.of(model, rows.profile)
-        rows = DerivedRows(rows, lambda run: placement.split(run)[1], model.shape[1], 0)
+        projector = ScoresAndResiduals.of(model, rows.profile)
+        rows = DerivedRows(rows, lambda run: projector.split(run)[1], model.shape[1], 0)
         kept, scaling = 0, Scaling(centre=False, ddof=0)
-    found = decompose(rows, Keep(kept + more), Settings(scaling, tol=_TOLERANCE))[0]
+    found = decompose(
+        rows, ComponentSelection(kept + more), SolverSettings(scaling, tol=_TOLERANCE)
+    )[0]
     found = found.without_nulls()
     variances = found.variances[kept:]
     return found.axes[kept:], variances / (variances.sum() + found.discarded_variance or 1)

@@ -14,8 +14,8 @@ from typing import Any, Literal
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, Array
-from eigenlens.data.names import folded, listed, printable
-from eigenlens.data.pictures import Shape, picture_shape
+from eigenlens.data.inputs.names import folded, listed, printable
+from eigenlens.data.inputs.pictures import Shape, picture_shape
 from eigenlens.errors import InputError
 from eigenlens.model import Model
 from eigenlens.preprocessing import Preprocessing

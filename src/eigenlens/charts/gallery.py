@@ -4,7 +4,7 @@ import numpy as np
 
 from eigenlens.arrays import Array
 from eigenlens.charts.components import Components
-from eigenlens.data.pictures import quantized
+from eigenlens.data.inputs.pictures import quantized
 from eigenlens.errors import InputError
 
 MOST_PICTURES = 23  # With the mean, they fill four rows of six.

@@ -10,7 +10,7 @@ import numpy as np
 from eigenlens.arrays import Array
 from eigenlens.charts.colours import Colouring
 from eigenlens.charts.components import check_positive
-from eigenlens.charts.exhibit import Exhibit, Sample
+from eigenlens.charts.report_data import ReportData, Sample
 from eigenlens.errors import InputError
 
 N_ARROWS, _VISIBLE = 15, 0.02
@@ -64,19 +64,19 @@ class Biplot:
     points: Array
 
     @classmethod
-    def scalings(cls, exhibit: Exhibit) -> tuple[str, ...]:
-        return ("covariance", "distance") if exhibit.linear else ("covariance",)
+    def scalings(cls, report_data: ReportData) -> tuple[str, ...]:
+        return ("covariance", "distance") if report_data.linear else ("covariance",)
 
     @classmethod
-    def of(cls, exhibit: Exhibit, scaling: str) -> Biplot:
-        if scaling not in (options := cls.scalings(exhibit)):
+    def of(cls, report_data: ReportData, scaling: str) -> Biplot:
+        if scaling not in (options := cls.scalings(report_data)):
             raise InputError(f"scaling must be {' or '.join(map(repr, options))}, not {scaling!r}.")
-        parts, sample = exhibit.components, exhibit.sample
+        parts, sample = report_data.components, report_data.sample
         if scaling == "distance":
             divisors, arrows = np.ones(len(parts)), parts.patterns
             caption = "Distance biplot: rows are at their scores, and arrows are the weights"
         else:
-            divisors, arrows = exhibit.components.score_spreads, parts.loadings
+            divisors, arrows = report_data.components.score_spreads, parts.loadings
             what = "correlations" if parts.curved else "loadings"
             caption = f"Covariance biplot: scores are standardised, and arrows are the {what}"
         return cls(scaling, divisors, arrows, caption, sample.scores / divisors)

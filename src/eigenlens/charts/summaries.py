@@ -11,7 +11,7 @@ from eigenlens.analysis.monitoring import Check
 from eigenlens.analysis.stability import Stability
 from eigenlens.arrays import Array
 from eigenlens.charts.components import Components
-from eigenlens.charts.exhibit import Exhibit
+from eigenlens.charts.report_data import ReportData
 from eigenlens.errors import InputError
 
 THRESHOLD, TRACE_LENGTH, MOST_TRACES = 0.9, 2000, 40
@@ -99,10 +99,10 @@ class OutlierMap:
     verdict: str
 
     @classmethod
-    def of(cls, exhibit: Exhibit, named: int = 6) -> OutlierMap:
-        if not isinstance(check := exhibit.checked, Check):
+    def of(cls, report_data: ReportData, named: int = 6) -> OutlierMap:
+        if not isinstance(check := report_data.checked, Check):
             raise InputError(check)
-        shown, along = exhibit.sample.indices, "T²: distance along the components"
+        shown, along = report_data.sample.indices, "T²: distance along the components"
         worst = np.searchsorted(shown, check.worst()[:named]).clip(max=len(shown) - 1)
         worst = worst[shown[worst] == check.worst()[:named]]
         t2, flagged = check.t2[shown], check.flagged[shown]
@@ -113,7 +113,7 @@ class OutlierMap:
         rest = flagged, worst, verdict
         if not check.spe_limit:
             return cls(
-                exhibit.rows.profile.given_indices(shown),
+                report_data.rows.profile.given_indices(shown),
                 t2,
                 "Row index",
                 along,
@@ -138,11 +138,11 @@ class Traces:
     curves: Array
 
     @classmethod
-    def of(cls, exhibit: Exhibit, places: list[int], start: int, length: int) -> Traces:
-        count = exhibit.rows.profile.n_rows
+    def of(cls, report_data: ReportData, places: list[int], start: int, length: int) -> Traces:
+        count = report_data.rows.profile.n_rows
         if not (0 <= start < count and length > 0):
             raise InputError(f"start must be from 0 to {count - 1:,}, and length above 0.")
-        curves = exhibit.scores_at(np.arange(start, min(start + length, count))).T[places]
+        curves = report_data.scores_at(np.arange(start, min(start + length, count))).T[places]
         curves -= np.median(curves, axis=1, keepdims=True)
         peaks = np.abs(curves).max(axis=1, keepdims=True)
         return cls(start, curves / np.where(peaks > 0, peaks, 1))

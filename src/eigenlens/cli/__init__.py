@@ -17,7 +17,7 @@ from eigenlens.cli.faces import faces
 from eigenlens.cli.fit import fit_command
 from eigenlens.cli.impute import impute
 from eigenlens.cli.outliers import outliers
-from eigenlens.data.names import printable
+from eigenlens.data.inputs.names import printable
 from eigenlens.errors import EigenlensError
 
 

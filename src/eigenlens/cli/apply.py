@@ -14,10 +14,10 @@ from eigenlens.cli.arguments import DETECT, Json, Output, ReadFlags, Scheduler, 
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import Result, write_result
 from eigenlens.cli.workplace import Workplace, workplace
-from eigenlens.data.names import chosen_scores, counted, score_columns
-from eigenlens.data.source import Source
-from eigenlens.data.streamed import StreamedRows
-from eigenlens.errors import InputError, blaming
+from eigenlens.data.inputs.names import chosen_scores, counted, score_columns
+from eigenlens.data.inputs.source import Source
+from eigenlens.data.rows.streamed import StreamedRows
+from eigenlens.errors import InputError, prefix_errors
 from eigenlens.methods.registry import Method, score_stems
 from eigenlens.model import Model
 from eigenlens.modelfile import read_model
@@ -25,7 +25,7 @@ from eigenlens.readers.files import title
 from eigenlens.readers.options import ReadOptions, Request
 
 if TYPE_CHECKING:
-    from eigenlens.data.cluster import DaskRows
+    from eigenlens.data.rows.dask import DaskRows
 
 
 def transform(
@@ -113,7 +113,7 @@ def reconstruct(
         result = Result("rebuilt rows", source, rows, function, names, item_shape, recording)
         if not as_pictures:
             return _deliver(data, result, output, as_json)
-        with working("Writing images"), blaming(title(data)):
+        with working("Writing images"), prefix_errors(title(data)):
             pictures.write_pictures(output, fitted, result)
         return _tell(
             data, result, output, as_json, f"Wrote {counted(len(source), 'image')} to {output}"
@@ -152,7 +152,7 @@ def observations(place: Workplace, data: Path, reading: ReadOptions, model: Mode
         portraits=schema.item_shape if model.reads_portraits else None,
     )
     source = place.read(data, request)
-    with blaming(title(data)):
+    with prefix_errors(title(data)):
         ours, theirs = schema.item_shape, source.item_shape
         if ours and theirs and [n for n in ours if n > 1] != [n for n in theirs if n > 1]:
             raise InputError(f"Its items have shape {theirs}, and the model's have {ours}.")
@@ -164,7 +164,7 @@ def _scores(place: Workplace, data: Path, reading: ReadOptions, model: Model) ->
     own, given = model.score_names(), source.columns
     numbered = given is None or all(map(str.isdecimal, given))
     names = None if numbered else score_columns(given or (), own, score_stems()) or own
-    with blaming(title(data)):
+    with prefix_errors(title(data)):
         return _matched(source, names, len(own))
 
 
@@ -185,7 +185,7 @@ def _deliver(data: Path, result: Result, output: Path, as_json: bool) -> None:
     with (
         working(f"Writing {result.what}", shown),
         outputs.opened(output) as file,
-        blaming(title(data)),
+        prefix_errors(title(data)),
     ):
         write_result(file, output, result)
     _tell(data, result, output, as_json, result.report(output))

@@ -30,11 +30,11 @@ from eigenlens.cli.progress import working
 from eigenlens.cli.results import SUFFIXES, labelled, write_table
 from eigenlens.cli.summary import record
 from eigenlens.cli.workplace import workplace
-from eigenlens.data.containers import as_rows
-from eigenlens.data.names import counted, distinct
+from eigenlens.data.inputs.containers import as_rows
+from eigenlens.data.inputs.names import counted, distinct
+from eigenlens.data.inputs.source import Source
 from eigenlens.data.rows import Rows
-from eigenlens.data.source import Source
-from eigenlens.errors import InputError, blaming
+from eigenlens.errors import InputError, prefix_errors
 from eigenlens.methods.registry import KMEANS
 from eigenlens.readers.files import title
 from eigenlens.readers.options import Request
@@ -103,7 +103,7 @@ def cluster(
             if saved
             else place.read(path, Request(reading))
         )
-        with blaming(title(path)), working("Clustering"):
+        with prefix_errors(title(path)), working("Clustering"):
             rows = as_rows(source)
             if saved is None:
                 saved = _fit(source, rows, parameters, scale, clusters or 1, starts or 10)

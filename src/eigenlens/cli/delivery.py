@@ -12,9 +12,9 @@ from typing import Any, BinaryIO
 from eigenlens.cli import outputs
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import Result, write_result
+from eigenlens.data.inputs.source import Source
 from eigenlens.data.rows import Rows
-from eigenlens.data.source import Source
-from eigenlens.errors import blaming
+from eigenlens.errors import prefix_errors
 from eigenlens.model import Model
 from eigenlens.modelfile import write_model
 from eigenlens.readers.files import title
@@ -51,11 +51,11 @@ def report_file(
     if path is None:
         return None
     from eigenlens.charts.components import Components
-    from eigenlens.charts.exhibit import Exhibit
+    from eigenlens.charts.report_data import ReportData
     from eigenlens.reporting.page import page
 
-    with blaming(title(data)), working("Making the report"):
-        exhibit = Exhibit(
+    with prefix_errors(title(data)), working("Making the report"):
+        report_data = ReportData(
             Components.of(model),
             rows,
             source,
@@ -64,7 +64,7 @@ def report_file(
         )
         # The report is for sending on, so it names the file without its folder.
         name = title(data) if outputs.is_stream(data) else data.resolve().name
-        made = page(exhibit, name, (labels,), notes)
+        made = page(report_data, name, (labels,), notes)
     return File(path, made.write, f"Wrote the report to {path}")
 
 

@@ -19,10 +19,10 @@ from eigenlens.cli.delivery import File, deliver, model_file, report_file
 from eigenlens.cli.fitting import count_of, options_of
 from eigenlens.cli.progress import read_showing_progress, working
 from eigenlens.cli.results import write_table
-from eigenlens.data.containers import as_rows
-from eigenlens.data.names import counted
-from eigenlens.data.source import Source
-from eigenlens.errors import InputError, blaming
+from eigenlens.data.inputs.containers import as_rows
+from eigenlens.data.inputs.names import counted
+from eigenlens.data.inputs.source import Source
+from eigenlens.errors import InputError, prefix_errors
 from eigenlens.methods.registry import FACES
 from eigenlens.model import Model
 from eigenlens.readers.options import Request
@@ -86,7 +86,7 @@ def fit(
     outputs.check_outputs([folder], None, as_json, model, pictures, report)
     count = None if components is None else count_of(components)
     source = _photographs(folder, ())
-    with blaming(folder), working("Fitting"):
+    with prefix_errors(folder), working("Fitting"):
         rows, people = as_rows(source), people_of(source)
         options = options_of(FACES, {})
         if components is not None:

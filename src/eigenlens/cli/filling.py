@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.arrays import Array, DType
+from eigenlens.cli.patch_csv import Run, retype
 from eigenlens.cli.results import Result, write_table
-from eigenlens.cli.retyping import Run, retype
 from eigenlens.data import digits
-from eigenlens.data.source import Source, TableLayout
+from eigenlens.data.inputs.source import Source, TableLayout
+from eigenlens.runtime import memory
 
 if TYPE_CHECKING:
     import polars as pl

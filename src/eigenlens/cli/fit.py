@@ -37,10 +37,10 @@ from eigenlens.cli.fitting import (
 from eigenlens.cli.progress import working
 from eigenlens.cli.summary import record, summary
 from eigenlens.cli.workplace import workplace
-from eigenlens.data.containers import as_rows
+from eigenlens.data.inputs.containers import as_rows
 from eigenlens.data.rows import ResidentRows, Rows
-from eigenlens.data.streamed import StreamedRows
-from eigenlens.errors import InputError, blaming
+from eigenlens.data.rows.streamed import StreamedRows
+from eigenlens.errors import InputError, prefix_errors
 from eigenlens.methods.registry import METHODS, PPCA, Method
 from eigenlens.model import Model
 from eigenlens.modelfile import read_model
@@ -114,7 +114,7 @@ def fit(
             source = place.read(data, request)
         else:
             source = observations(place, data, reading, earlier)
-        with blaming(title(data)), working(step_of(parameters.get("n_components"))):
+        with prefix_errors(title(data)), working(step_of(parameters.get("n_components"))):
             rows = as_rows(source) if scheduler is None else place.pieces(source)
             if earlier is None:
                 found = fitted(source, rows, parameters, scale, chosen)

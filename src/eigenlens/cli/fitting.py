@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from eigenlens.blas import serial_blas
-from eigenlens.data.names import listed
+from eigenlens.data.inputs.names import listed
+from eigenlens.data.inputs.source import Source
 from eigenlens.data.rows import Rows
-from eigenlens.data.source import Source
 from eigenlens.errors import GapError, InputError, ParameterError
 from eigenlens.methods.registry import PCA, PPCA, Method
 from eigenlens.model import Model
 from eigenlens.model.options import RULES, Count, Options
 from eigenlens.readers.options import ReadOptions, Request
+from eigenlens.runtime.blas import serial_blas
 
 # Under a rule, since it takes two components to draw a picture.
 LEAST_KEPT = 2

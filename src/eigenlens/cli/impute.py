@@ -31,11 +31,11 @@ from eigenlens.cli.progress import working
 from eigenlens.cli.results import Result, write_result
 from eigenlens.cli.summary import record
 from eigenlens.cli.workplace import workplace
-from eigenlens.data.containers import as_rows
-from eigenlens.data.source import Source
-from eigenlens.data.spill import Spill
-from eigenlens.data.stamp import Stamp
-from eigenlens.errors import InputError, blaming
+from eigenlens.data.inputs.containers import as_rows
+from eigenlens.data.inputs.source import Source
+from eigenlens.data.inputs.stamp import Stamp
+from eigenlens.data.rows.spill import Spill
+from eigenlens.errors import InputError, prefix_errors
 from eigenlens.methods.registry import PPCA
 from eigenlens.model import Model
 from eigenlens.model.inference import AroundGaps, Inference
@@ -89,7 +89,7 @@ def impute(
     with workplace(reading, scheduler) as place, _readable_twice(data) as path:
         stamp = Stamp.of(path)
         source = place.read(path, request, title(data))
-        with blaming(title(data)), working(step_of(count)):
+        with prefix_errors(title(data)), working(step_of(count)):
             if in_kind and source.table and source.table.text and source.table.text.by_position:
                 raise InputError(
                     "Numbers would not fit its fixed columns. Write a .parquet or .tsv file."
@@ -102,7 +102,11 @@ def impute(
         filling = AroundGaps.cellwise(inference, inference.filled, pieces.profile)
         names, shapes = model.variable_names(), (source.item_shape, source.recording)
         result = Result("filled rows", source, pieces, filling, names, *shapes)
-        with working("Writing", not streams), outputs.opened(output) as file, blaming(title(data)):
+        with (
+            working("Writing", not streams),
+            outputs.opened(output) as file,
+            prefix_errors(title(data)),
+        ):
             if source.table is not None and (in_kind or request.whole_table):
                 stamp.guarding(write_filled)(file, suffix, path, result, reading.transpose)
             else:

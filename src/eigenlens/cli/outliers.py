@@ -30,10 +30,10 @@ from eigenlens.cli.fitting import counted_as, fitted, rate_of, step_of
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import labelled, write_table
 from eigenlens.cli.workplace import workplace
-from eigenlens.data.containers import as_rows
+from eigenlens.data.inputs.containers import as_rows
+from eigenlens.data.inputs.source import Source
 from eigenlens.data.rows import Rows
-from eigenlens.data.source import Source
-from eigenlens.errors import InputError, blaming
+from eigenlens.errors import InputError, prefix_errors
 from eigenlens.model.linear import LinearModel
 from eigenlens.modelfile import read_model
 from eigenlens.readers.files import title
@@ -96,7 +96,7 @@ def outliers(
             else place.read(path, Request(reading))
         )
         with (
-            blaming(title(path)),
+            prefix_errors(title(path)),
             working("Checking" if saved else step_of(parameters.get("n_components"))),
         ):
             rows = as_rows(source) if scheduler is None else place.pieces(source)

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from eigenlens.atomic import check_writable, replacing
 from eigenlens.cli.results import SUFFIXES
 from eigenlens.errors import InputError
 from eigenlens.readers.files import STANDARD_STREAM, is_zarr
 from eigenlens.readers.listing import folder_files, folder_kind, walk
+from eigenlens.runtime.atomic import check_writable, replacing
 
 
 def is_stream(path: Path | None) -> bool:

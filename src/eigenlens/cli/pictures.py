@@ -9,15 +9,15 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.atomic import check_empty, new_folder, replacing
 from eigenlens.cli import outputs
 from eigenlens.cli.results import Result
-from eigenlens.data.names import folded
-from eigenlens.data.pictures import picture_shape, quantized
-from eigenlens.data.source import Source
+from eigenlens.data.inputs.names import folded
+from eigenlens.data.inputs.pictures import picture_shape, quantized
+from eigenlens.data.inputs.source import Source
 from eigenlens.errors import InputError
 from eigenlens.model import Model
 from eigenlens.readers.listing import IMAGES
+from eigenlens.runtime.atomic import check_empty, new_folder, replacing
 
 
 def wants_pictures(output: Path) -> bool:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from eigenlens.data.names import printable
-from eigenlens.data.source import Source
+from eigenlens.data.inputs.names import printable
+from eigenlens.data.inputs.source import Source
 from eigenlens.readers.files import STANDARD_STREAM, read_request, title
 from eigenlens.readers.options import Request
 

@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.arrays import Array
-from eigenlens.data.names import distinct, printable
+from eigenlens.data.inputs.names import distinct, printable
+from eigenlens.data.inputs.source import Source
 from eigenlens.data.rowmap import RowMap
-from eigenlens.data.source import Source
-from eigenlens.data.spill import Spill
-from eigenlens.data.streamed import StreamedRows
+from eigenlens.data.rows.spill import Spill
+from eigenlens.data.rows.streamed import StreamedRows
 from eigenlens.readers.listing import PARQUET
+from eigenlens.runtime import memory
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from eigenlens.data.cluster import DaskRows
+    from eigenlens.data.rows.dask import DaskRows
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 SUFFIXES = (*SEPARATORS, *PARQUET, ".npy")

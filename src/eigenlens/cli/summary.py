@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from eigenlens.cli import terminal
-from eigenlens.data.source import Source
+from eigenlens.data.inputs.source import Source
 from eigenlens.methods.registry import METHODS
 from eigenlens.model import Model
 

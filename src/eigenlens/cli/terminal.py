@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.data.names import printable
-from eigenlens.data.source import Source
+from eigenlens.data.inputs.names import printable
+from eigenlens.data.inputs.source import Source
 from eigenlens.model import Model, leading
 from eigenlens.readers.files import title
 

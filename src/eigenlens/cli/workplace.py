@@ -10,16 +10,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from eigenlens import memory
 from eigenlens.cli.progress import read_showing_progress
-from eigenlens.data.containers import cluster_rows, streamed_rows
-from eigenlens.data.source import Source
-from eigenlens.data.streamed import StreamedRows
+from eigenlens.data.inputs.containers import cluster_rows, streamed_rows
+from eigenlens.data.inputs.source import Source
+from eigenlens.data.rows.streamed import StreamedRows
 from eigenlens.errors import EigenlensError, InputError
 from eigenlens.readers.options import ReadOptions, Request
+from eigenlens.runtime import memory
 
 if TYPE_CHECKING:
-    from eigenlens.data.cluster import DaskRows
+    from eigenlens.data.rows.dask import DaskRows
 
 _PATIENCE = 10
 # Python with NumPy, SciPy, Numba and polars takes most of this before any data is read.

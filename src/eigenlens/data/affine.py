@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, SINGLE, Array, DType, result_dtype
-from eigenlens.data.block import Block
+from eigenlens.data.blocks import Block
 from eigenlens.data.profile import Profile
 from eigenlens.data.rowmap import RowMap
 

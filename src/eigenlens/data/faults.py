@@ -5,7 +5,7 @@ from typing import NoReturn
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, Array
-from eigenlens.data.block import Block
+from eigenlens.data.blocks import Block
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows
 from eigenlens.errors import GapError, InputError

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenlens.arrays import Array, DType
-from eigenlens.data.block import Block, Sums
+from eigenlens.data.blocks import Block, Sums
 from eigenlens.data.rows import Rows
 
 # Sums are taken again, about the mean, for a column whose squares cancel by more than this.

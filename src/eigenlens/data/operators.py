@@ -9,13 +9,13 @@ from typing import Self
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.arrays import DOUBLE, EPS, SINGLE, Array, DType, epsilon, result_dtype
-from eigenlens.data.dense import byte_centre
+from eigenlens.data.blocks.dense import byte_centre
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Standardized
 from eigenlens.linalg.direct import Product, triangular_factor
 from eigenlens.linalg.orthogonal import orthonormalize, project_out
+from eigenlens.runtime import memory
 
 
 def factor_of(rows: Rows, offset: Array | None) -> Array:

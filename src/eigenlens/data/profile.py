@@ -25,7 +25,7 @@ def compiled_loops() -> ModuleType | None:
         from numba import config
     except ImportError:
         return None
-    return None if config.DISABLE_JIT else import_module("eigenlens.data.compiled")
+    return None if config.DISABLE_JIT else import_module("eigenlens.data.blocks.compiled")
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ A column's rounding is then taken from the ordinary rows, by a lower resolution 
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, EPS, Array
-from eigenlens.data.block import Block
+from eigenlens.data.blocks import Block
 from eigenlens.data.moments import Moments
 from eigenlens.data.rows import ResidentRows, Rows
 

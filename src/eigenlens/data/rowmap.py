@@ -10,10 +10,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from eigenlens.arrays import Array, DType
-from eigenlens.data.block import Block
-from eigenlens.data.derived import runs_of
+from eigenlens.data.blocks import Block
 from eigenlens.data.faults import raise_for_nonfinite
 from eigenlens.data.rows import Rows, block_of
+from eigenlens.data.rows.derived import chunks_of
 
 _RUN_CELLS = 2**21
 
@@ -38,9 +38,9 @@ class RowMap(ABC):
             self.fill(block, out)
         return out
 
-    def in_runs(self, block: Block) -> Iterator[tuple[slice, Array]]:
+    def in_chunks(self, block: Block) -> Iterator[tuple[slice, Array]]:
         """The result for a few rows at a time, each run with its place in the block."""
-        for place, run in runs_of(block.values, 1 + 2**19 // max(self.width, 1)):
+        for place, run in chunks_of(block.values, 1 + 2**19 // max(self.width, 1)):
             yield place, self.of_block(block_of(run, None, place))
 
     def of_rows(self, rows: Rows) -> Any:

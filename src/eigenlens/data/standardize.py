@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenlens.arrays import EPS, SINGLE, Array, epsilon
-from eigenlens.data.block import MILD_OFFSET
+from eigenlens.data.blocks import MILD_OFFSET
 from eigenlens.data.digits import is_long, lost_digits
 from eigenlens.data.faults import largest_values, raise_for_nonfinite, raise_for_underflow
 from eigenlens.data.moments import Moments

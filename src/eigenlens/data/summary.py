@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, EPS, SINGLE, Array, result_dtype
-from eigenlens.data.block import Block
+from eigenlens.data.blocks import Block
 from eigenlens.data.faults import raise_for_nonfinite
 from eigenlens.data.moments import Moments, moments_of
 from eigenlens.data.operators import factor_of
@@ -28,7 +28,7 @@ Trust = Callable[[Array], bool]
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class ScatterSummary:
     """Moments, and the centred scatter as `F'F + formed`.
 
     The rows of F are centred observations, triangular factors of them, and the steps between
@@ -51,7 +51,7 @@ class Summary:
     """The size, for each column, of the sums that were rounded in `formed`."""
 
     @classmethod
-    def of(cls, rows: Rows, trusts: Trust) -> Summary:
+    def of(cls, rows: Rows, trusts: Trust) -> ScatterSummary:
         """One batch's summary. Refuses NaN and infinity."""
         rows = rows.without_zero_weights()
         profile = rows.profile
@@ -109,7 +109,7 @@ class Summary:
     def nbytes(self) -> int:
         return sum(part.nbytes for part in (*self.factors, self.formed) if part is not None)
 
-    def __add__(self, other: Summary) -> Summary:
+    def __add__(self, other: ScatterSummary) -> ScatterSummary:
         ours, theirs = self.moments, other.moments
         step = ours.step_to(theirs)
         between = step * np.sqrt(ours.weight * theirs.weight / (ours.weight + theirs.weight))
@@ -121,7 +121,7 @@ class Summary:
             (part.moments.weight / (ours.weight + theirs.weight)) ** 2 / part.n_independent
             for part in (self, other)
         )
-        return Summary(
+        return ScatterSummary(
             ours + theirs,
             self.n_rows + other.n_rows,
             self.n_weighted + other.n_weighted,
@@ -136,7 +136,7 @@ class Summary:
             self.formed_sums + other.formed_sums,
         )
 
-    def folded(self, trusts: Trust) -> Summary:
+    def folded(self, trusts: Trust) -> ScatterSummary:
         """With F brought back to d rows or none, once it has over twice that."""
         count, width = sum(map(len, self.factors)), self.width
         if count <= max(2 * width, _FEWEST_TO_FOLD):
@@ -156,7 +156,7 @@ class Summary:
         padding = np.zeros((max(least_rows - sum(map(len, parts)), 0), self.width))
         return np.vstack([*parts, padding])
 
-    def reordered(self, order: list[int]) -> Summary:
+    def reordered(self, order: list[int]) -> ScatterSummary:
         moments = self.moments
         vectors = (moments.origin, moments.offset, moments.squares, moments.summed)
         origin, offset, squares, summed = (vector[order] for vector in vectors)

@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted
 
 from eigenlens.arrays import Array
-from eigenlens.data.containers import as_rows, budget_of, is_on_device, on_host
 from eigenlens.data.faults import check_finite
-from eigenlens.data.names import by_numbers, score_columns
+from eigenlens.data.inputs.containers import as_rows, budget_of, is_on_device, on_host
+from eigenlens.data.inputs.names import by_numbers, score_columns
 from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.errors import InputError
 from eigenlens.methods.registry import METHODS, score_stems

@@ -14,7 +14,7 @@ from sklearn.base import ClassifierMixin
 from eigenlens.analysis.inputs import RowLabels
 from eigenlens.analysis.matches import Matches
 from eigenlens.arrays import Array
-from eigenlens.data.source import Source
+from eigenlens.data.inputs.source import Source
 from eigenlens.errors import InputError
 from eigenlens.estimators.pca import PCA
 from eigenlens.methods.faces import Name

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from eigenlens.data.names import chosen_scores
+from eigenlens.data.inputs.names import chosen_scores
 from eigenlens.errors import AccuracyWarning, SeparationWarning
 from eigenlens.estimators.base import Estimator
 from eigenlens.methods.ica import MOST_STEPS, TOLERANCE

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-from eigenlens.data.containers import as_rows, budget_of, on_host
+from eigenlens.data.inputs.containers import as_rows, budget_of, on_host
 from eigenlens.estimators.base import Estimator
 from eigenlens.estimators.pca import PCA
 from eigenlens.methods.hebbian.fit import resume_hebbian

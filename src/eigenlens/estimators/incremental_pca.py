@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from eigenlens.data.containers import as_rows, budget_of
-from eigenlens.data.names import positions
-from eigenlens.data.summary import Summary
+from eigenlens.data.inputs.containers import as_rows, budget_of
+from eigenlens.data.inputs.names import positions
+from eigenlens.data.summary import ScatterSummary
 from eigenlens.errors import InputError, InputTypeError
 from eigenlens.estimators.pca import PCA
 from eigenlens.methods.incremental import extended, merged, solve
@@ -82,19 +82,19 @@ class IncrementalPCA(PCA):
         super()._adopt(model)
         self._hold(model.summary, model.n_samples)
 
-    def _hold(self, summary: Summary | None, n_rows: int) -> None:
+    def _hold(self, summary: ScatterSummary | None, n_rows: int) -> None:
         self._summary = summary
         self.n_samples_seen_ = self.n_samples_ = n_rows
         self.batch_size_ = self.batch_size or 5 * self.n_features_in_
         self._set("var_", summary and summary.moments.squares / summary.moments.weight)
 
-    def _advance(self, summary: Summary) -> Self:
+    def _advance(self, summary: ScatterSummary) -> Self:
         for name in (*_SOLVED, "_fitted"):
             self.__dict__.pop(name, None)
         self._hold(summary, summary.n_rows)
         return self
 
-    def _state(self) -> Summary:
+    def _state(self) -> ScatterSummary:
         check_is_fitted(self)
         if self._summary is None:
             raise InputError(

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, Array, result_dtype
-from eigenlens.data.containers import budget_of, on_host
+from eigenlens.data.inputs.containers import budget_of, on_host
 from eigenlens.data.matrices import dense
 from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.estimators.base import Estimator
-from eigenlens.methods.kernel.functions import Space
+from eigenlens.methods.kernel.functions import KernelSpace
 
 
 class KernelPCA(Estimator):
@@ -215,7 +215,7 @@ class KernelPCA(Estimator):
         scores, kernel = self.X_transformed_fit_, replace(self._model().kernel, lowered=False)
         if kernel.name == "linear":
             kernel = replace(kernel, gamma=1.0)
-        matrix = Space.of(kernel, scores).columns(scores)
+        matrix = KernelSpace.of(kernel, scores).columns(scores)
         matrix.flat[:: len(scores) + 1] += self.alpha
         return np.linalg.solve(matrix, dense(self.X_fit_).astype(DOUBLE))
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from eigenlens.data.containers import as_rows
+from eigenlens.data.inputs.containers import as_rows
 from eigenlens.data.rows import Rows
 from eigenlens.estimators.base import Estimator
 from eigenlens.linalg.certificate import Certificate

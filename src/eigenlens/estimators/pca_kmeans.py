@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import ClusterMixin
 
 from eigenlens.arrays import Array
-from eigenlens.data.containers import on_host
+from eigenlens.data.inputs.containers import on_host
 from eigenlens.data.rows import Rows
 from eigenlens.estimators.pca import PCA
 from eigenlens.methods.clustering import ClusterModel

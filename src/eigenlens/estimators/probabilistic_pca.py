@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, Array
-from eigenlens.data.containers import as_rows, with_nan
-from eigenlens.data.names import by_numbers, positions
-from eigenlens.data.observed import has_gaps
+from eigenlens.data.blocks.observed import has_gaps
+from eigenlens.data.inputs.containers import as_rows, with_nan
+from eigenlens.data.inputs.names import by_numbers, positions
 from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.errors import InputError
 from eigenlens.estimators.pca import PCA
@@ -157,7 +157,7 @@ class ProbabilisticPCA(PCA):
         answers = [inference.filled, inference.deviations][: 1 + bool(return_std)]
         results = [AroundGaps.cellwise(inference, a, rows.profile).of_rows(rows) for a in answers]
         if isinstance(rows, ResidentRows) and hasattr(type(X), "columns"):
-            from eigenlens.data.frames import filled_frame, is_frame
+            from eigenlens.data.inputs.frames import filled_frame, is_frame
 
             if is_frame(X):
                 names = rows.profile.names

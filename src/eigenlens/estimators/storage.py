@@ -4,14 +4,14 @@ import copy
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from eigenlens.analysis.monitoring import Monitor
-from eigenlens.atomic import replacing
 from eigenlens.errors import InputTypeError
 from eigenlens.estimators.base import Estimator
 from eigenlens.methods.registry import METHODS
 from eigenlens.modelfile import read_model, write_model
+from eigenlens.runtime.atomic import replacing
 
 
 def save(model: Estimator | Monitor, path: str | os.PathLike[str]) -> None:
@@ -37,7 +37,7 @@ def save(model: Estimator | Monitor, path: str | os.PathLike[str]) -> None:
     >>> eigenlens.load(path).transform([[3, 5]])
     array([[3.]])
     """
-    estimator: Any = model.model if isinstance(model, Monitor) else model
+    estimator = model.model if isinstance(model, Monitor) else model
     method = METHODS.get(getattr(estimator, "_method", ""))
     if method is None or method.estimator_class is not type(estimator):
         raise InputTypeError(
@@ -45,7 +45,7 @@ def save(model: Estimator | Monitor, path: str | os.PathLike[str]) -> None:
             f"not a {type(estimator).__module__}.{type(estimator).__name__}."
         )
     # Some parameters, such as whiten, take effect without a new fit.
-    fitted = replace(model._model(), options=estimator._options())
+    fitted = replace(model._model(), options=cast(Estimator, estimator)._options())
     with replacing(Path(path)) as file:
         write_model(file, fitted)
 

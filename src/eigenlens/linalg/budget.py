@@ -37,7 +37,7 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class Charged(Wrapper):
+class BudgetedOperator(Wrapper):
     """An operator that charges each product to a budget."""
 
     budget: Budget

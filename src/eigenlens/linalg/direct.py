@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +10,6 @@ from typing import TypeVar
 import numpy as np
 
 from eigenlens.arrays import EPS, Array, column_squares
-from eigenlens.blas import threaded_blas
 from eigenlens.linalg import lapack
 from eigenlens.linalg.budget import Budget
 from eigenlens.linalg.certificate import EIGH_ROUNDING, Eigenpairs, Tolerance
@@ -20,6 +18,7 @@ from eigenlens.linalg.krylov import krylov, may_hide_copies
 from eigenlens.linalg.operator import Formed, SymmetricOperator
 from eigenlens.linalg.orthogonal import orthonormalize
 from eigenlens.linalg.skinny import combine, overlaps, remove
+from eigenlens.runtime.blas import threaded_blas
 
 R = TypeVar("R")
 
@@ -30,7 +29,9 @@ R = TypeVar("R")
 WORST_ENTRY, _WORST_DOUBLE_ENTRY = 32, 64
 _TYPICAL_ENTRY = 8
 _WIDTH = 8
-_SUBSET_FROM, _SUBSET_FROM_COLD, _MOST_RESIDUAL = 30, 1200, 100 * EPS
+_MOST_RESIDUAL = 100 * EPS
+# From this size on, a few pairs are faster than all. The second also repays loading SciPy.
+_subset_from, _SUBSET_FROM_IN_ONE_FIT = 30, 1200
 # After a threaded call BLAS's workers spin, which costs the next pass more than a short call gains.
 _THREADED_WORK = 600**3
 
@@ -98,11 +99,16 @@ def leading_pairs(
     return lapack_pairs(matrix, count)
 
 
+def expect_one_fit() -> None:
+    """For a process that ends after one fit, and so should not load SciPy for a small gain."""
+    global _subset_from
+    _subset_from = _SUBSET_FROM_IN_ONE_FIT
+
+
 def subset_pays(dim: int, count: int) -> bool:
     """Whether it saves time to compute no more than `count` pairs, which takes loading SciPy."""
-    least = _SUBSET_FROM if "scipy.linalg" in sys.modules else _SUBSET_FROM_COLD
     # SciPy's LAPACK holds the interpreter's lock, and with it Ctrl-C.
-    return least <= dim <= 3000 and count <= dim / 5
+    return _subset_from <= dim <= 3000 and count <= dim / 5
 
 
 def _subset(matrix: Array, count: int) -> Eigenpairs | None:

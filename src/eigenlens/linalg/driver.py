@@ -10,7 +10,7 @@ import numpy as np
 from eigenlens.arrays import DOUBLE, SINGLE, Array, column_squares
 from eigenlens.linalg import lapack
 from eigenlens.linalg.basis import EXTRA, Basis, Ritz, Search, Solver
-from eigenlens.linalg.budget import Budget, Charged
+from eigenlens.linalg.budget import Budget, BudgetedOperator
 from eigenlens.linalg.certificate import EIGH_ROUNDING, Eigenpairs, Tolerance
 from eigenlens.linalg.operator import Deflated, SymmetricOperator
 from eigenlens.linalg.orthogonal import extend, orthonormalize
@@ -106,7 +106,7 @@ class Driver:
             residual=max(_MARGIN * self.tolerance.residual, least),
             value=max(_MARGIN * self.tolerance.value, least),
         )
-        search = solver(Charged(operator, self.budget), count, self.rng)
+        search = solver(BudgetedOperator(operator, self.budget), count, self.rng)
         return self._converge(search, count, aim)
 
     def finish(
@@ -145,7 +145,7 @@ class Driver:
         rest, locked = operator, np.empty((operator.dim, 0))
         values, errors = np.empty(0), np.empty(0)
         while True:
-            search = _residual_steps(Charged(rest, self.budget), start, self.rng)
+            search = _residual_steps(BudgetedOperator(rest, self.budget), start, self.rng)
             ritz = self._converge(search, count - len(values), self.tolerance)
             pairs = _pairs(ritz, blur)
             if len(pairs.values) == count:

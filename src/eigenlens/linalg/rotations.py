@@ -8,8 +8,8 @@ import numpy as np
 
 from eigenlens.arrays import Array, column_squares
 from eigenlens.linalg import lapack
-from eigenlens.linalg.turning import Turner
-from eigenlens.parallel import checkpoint
+from eigenlens.linalg.lbfgs import OrthogonalLBFGS
+from eigenlens.runtime.parallel import checkpoint
 
 _ROUGH_GAIN = 1e-3
 _MOST_ROUNDS, _ROUGH_STEPS, _MOST_STEPS, _SETTLED = 20, 60, 3000, 1e-11
@@ -73,13 +73,13 @@ def varimax(loadings: Array) -> tuple[Array, bool]:
 
     pairs = _Pairs.of(loadings, _roughly(loadings).T)
     for _ in range(_MOST_ROUNDS):
-        turner = Turner()
+        optimizer = OrthogonalLBFGS()
         for _ in range(_MOST_STEPS):
             checkpoint()
             curvatures = 4 * pairs.amplitudes + 1e5 * pairs.level
             if (np.abs(pairs.sine) <= _SETTLED * curvatures).all():
                 break
-            pairs = turner.step(pairs.turn, -pairs.sine, curvatures, measure)
+            pairs = optimizer.step(pairs.turn, -pairs.sine, curvatures, measure)
         else:
             break
         # The slope also vanishes where a pair is at its worst.

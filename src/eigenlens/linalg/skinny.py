@@ -8,7 +8,7 @@ of that size and handed over as one batch.
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.parallel import even_spans, spread, threads_for
+from eigenlens.runtime.parallel import even_spans, parallel_map, threads_for
 
 PATCH_WORK = 1_000_000
 PATCH_ROWS = 48
@@ -115,7 +115,7 @@ def combine(vectors: Array, coefficients: Array) -> Array:
         return np.asarray(vectors @ coefficients)
     out = np.empty((len(vectors), coefficients.shape[1]), vectors.dtype)
     shares = _shares(vectors, out.shape[1])
-    spread(lambda rows: times(vectors[rows], coefficients, out[rows]), shares)
+    parallel_map(lambda rows: times(vectors[rows], coefficients, out[rows]), shares)
     return out
 
 
@@ -128,7 +128,7 @@ def remove(vectors: Array, coefficients: Array, block: Array) -> Array:
     def part(rows: slice) -> None:
         np.subtract(block[rows], times(vectors[rows], coefficients, out[rows]), out=out[rows])
 
-    spread(part, _shares(vectors, block.shape[1]))
+    parallel_map(part, _shares(vectors, block.shape[1]))
     return out
 
 
@@ -141,5 +141,5 @@ def overlaps(first: Array, second: Array) -> Array:
         total = np.zeros((first.shape[1], second.shape[1]), np.result_type(first, second))
         return add_transposed_times(first[rows], second[rows], total)
 
-    parts = spread(part, _shares(first, second.shape[1]))
+    parts = parallel_map(part, _shares(first, second.shape[1]))
     return sum(parts[1:], parts[0])

@@ -11,29 +11,29 @@ from typing import Any, Self
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.arrays import DOUBLE, SINGLE, Array, column_squares
-from eigenlens.blas import serial_blas
-from eigenlens.data.block import Block
-from eigenlens.data.dense import DenseBlock
-from eigenlens.data.derived import runs_of
+from eigenlens.data.blocks import Block
+from eigenlens.data.blocks.dense import DenseBlock
+from eigenlens.data.blocks.observed import has_gaps
+from eigenlens.data.inputs.names import counted
 from eigenlens.data.moments import Moments
-from eigenlens.data.names import counted
-from eigenlens.data.observed import has_gaps
 from eigenlens.data.profile import Profile
 from eigenlens.data.rowmap import RowMap
 from eigenlens.data.rows import Rows, block_of
+from eigenlens.data.rows.derived import chunks_of
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
 from eigenlens.methods.pca.fit import principal_axes
-from eigenlens.methods.pca.settings import Settings
+from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.model import parameters
 from eigenlens.model.inference import AroundGaps, Inference
 from eigenlens.model.linear import LinearModel
-from eigenlens.model.options import Keep, Options
-from eigenlens.model.placement import Placement
+from eigenlens.model.options import ComponentSelection, Options
 from eigenlens.model.record import Record, require
+from eigenlens.model.residuals import ScoresAndResiduals
 from eigenlens.preprocessing import Preprocessing
+from eigenlens.runtime import memory
+from eigenlens.runtime.blas import serial_blas
 
 _SPARE, _MOST_COMPONENTS = 15, 100
 # The starts compete on a sample of this many rows, or so many for each cluster.
@@ -65,14 +65,14 @@ class KMeansOptions(Options):
         wanted = min(self.n_clusters + _SPARE, max(_MOST_COMPONENTS, self.n_clusters // 2))
         return int(min(wanted, profile.n_rows, profile.n_columns))
 
-    def selection(self, profile: Profile) -> Keep:
+    def selection(self, profile: Profile) -> ComponentSelection:
         count = self.default_count(profile) if self.n_components is None else self.n_components
-        if not (keep := Keep.of(count, profile, self.least)).count:
+        if not (keep := ComponentSelection.of(count, profile, self.least)).count:
             parameters.refuse("n_components", "at least 1", count)
         return keep
 
-    def settings(self) -> Settings:
-        return Settings(Scaling(scale=bool(self.scale)))
+    def settings(self) -> SolverSettings:
+        return SolverSettings(Scaling(scale=bool(self.scale)))
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ def _scaled(squares: Any, preprocessing: Preprocessing) -> float:
 
 def _nearest(scores: Array, centres: Array) -> Array:
     labels, halves = np.empty(len(scores), np.int32), column_squares(centres.T) / 2
-    for place, run in runs_of(scores, 1 + 2**17 // max(centres.shape)):
+    for place, run in chunks_of(scores, 1 + 2**17 // max(centres.shape)):
         labels[place] = (halves - run @ centres.T).argmin(axis=1)
     return labels
 
@@ -203,7 +203,7 @@ def _moments(rows: Rows, labels: Array) -> dict[int, Moments]:
         order = order if block.weights is None else order[block.weights[order] > 0]
         present, starts = np.unique(own[order], return_index=True)
         for label, members in zip(present.tolist(), np.split(order, starts[1:]), strict=False):
-            for _, some in runs_of(members, height):
+            for _, some in chunks_of(members, height):
                 weights = None if block.weights is None else block.weights[some]
                 part = block_of(block.values[some], weights, slice(0, len(some)))
                 add(total, {label: Moments.of(part)})
@@ -250,7 +250,9 @@ def empty_rows(model: LinearModel, rows: Rows) -> Array:
     """Whether each row has no value at all."""
     if not has_gaps(rows, False):
         return np.zeros(rows.profile.n_rows, bool)
-    return np.asarray(Placement.of(model, rows.profile).held(rows)[:, -1] == model.shape[1])
+    return np.asarray(
+        ScoresAndResiduals.of(model, rows.profile).held(rows)[:, -1] == model.shape[1]
+    )
 
 
 def fit_kmeans(
@@ -263,7 +265,7 @@ def fit_kmeans(
     if reduction is None:
         settings = options.settings()
         if (weights := rows.weights()) is not None and (weights % 1).any():  # Not counts.
-            settings = Settings(replace(settings.scaling, ddof=0))
+            settings = SolverSettings(replace(settings.scaling, ddof=0))
         reduction = principal_axes(rows, options.selection(rows.profile), settings)
     if not reduction.fitted_around_gaps:
         scores = reduction.projection(rows.profile).held(rows)

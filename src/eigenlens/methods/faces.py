@@ -14,20 +14,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, EPS, Array, column_squares
-from eigenlens.data.containers import as_rows
-from eigenlens.data.derived import runs_of
 from eigenlens.data.faults import check_finite
-from eigenlens.data.names import quoted
+from eigenlens.data.inputs.containers import as_rows
+from eigenlens.data.inputs.names import quoted
+from eigenlens.data.inputs.source import Source
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows
-from eigenlens.data.source import Source
+from eigenlens.data.rows.derived import chunks_of
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
 from eigenlens.linalg import lapack
 from eigenlens.methods.pca.fit import decompose, principal_axes
-from eigenlens.methods.pca.settings import Settings
+from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.model.linear import LinearModel
-from eigenlens.model.options import Keep, Options
+from eigenlens.model.options import ComponentSelection, Options
 from eigenlens.model.record import Record, require
 
 Name = str | int
@@ -52,16 +52,18 @@ _NOISE = 1.0  # The least oddness of a picture that has nothing in common with t
 
 @dataclass(frozen=True)
 class FaceOptions(Options):
-    def selection(self, profile: Profile) -> Keep:
+    def selection(self, profile: Profile) -> ComponentSelection:
         most = min(DEFAULT_COUNT, profile.n_rows - 1, profile.n_columns)
-        return Keep.of(most if self.n_components is None else self.n_components, profile, 2)
+        return ComponentSelection.of(
+            most if self.n_components is None else self.n_components, profile, 2
+        )
 
-    def settings(self) -> Settings:
-        return Settings()
+    def settings(self) -> SolverSettings:
+        return SolverSettings()
 
 
 @dataclass(frozen=True)
-class Level:
+class Exposure:
     """The brightness and contrast that images are brought to, so that exposure does not count."""
 
     brightness: float
@@ -71,7 +73,7 @@ class Level:
         """The images' scores and their oddness, which is infinite for a blank one."""
         axes, width = faces.axes.astype(DOUBLE), pixels.shape[1]
         scores, oddness = np.empty((len(pixels), len(axes))), np.empty(len(pixels))
-        for place, run in runs_of(pixels, 1 + _RUN_CELLS // width):
+        for place, run in chunks_of(pixels, 1 + _RUN_CELLS // width):
             means = run.mean(axis=1, dtype=DOUBLE)
             values = run - means[:, None]
             spreads = np.sqrt(column_squares(values.T) / width)
@@ -103,7 +105,7 @@ class Gallery:
     """Each face's place in `names`."""
     scores: Array
     metric: Array
-    level: Level
+    level: Exposure
     distance_limit: float
     oddness_limit: float
 
@@ -154,7 +156,7 @@ class FaceModel(LinearModel):
             people.astype(int),
             state.array("scores", faces, count),
             state.array("metric", count, count),
-            Level(state.number("brightness", -math.inf), state.positive("contrast")),
+            Exposure(state.number("brightness", -math.inf), state.positive("contrast")),
             state.number("distance_limit"),
             state.number("oddness_limit"),
         )
@@ -183,7 +185,7 @@ def _by_person(
     """In runs: one less the cosine to each person's nearest face; infinite if they have none."""
     order = np.argsort(people, kind="stable")
     known, (present, starts) = known[order], np.unique(people[order], return_index=True)
-    for place, run in runs_of(asked, 1 + _RUN_CELLS // len(known)):
+    for place, run in chunks_of(asked, 1 + _RUN_CELLS // len(known)):
         table = np.full((len(run), count), np.inf)
         table[:, present] = (1 - np.maximum.reduceat(run @ known.T, starts, axis=1)).clip(0)
         yield place, table
@@ -212,15 +214,15 @@ def _between_people(scores: Array, people: Array) -> float:
     return float(np.median(np.concatenate(found)))
 
 
-def _as_strangers(pixels: Array, people: Array, count: int, level: Level) -> tuple[Array, Array]:
+def _as_strangers(pixels: Array, people: Array, count: int, level: Exposure) -> tuple[Array, Array]:
     """Each photograph's distance from the nearest person, and its oddness, under eigenfaces that
     were learned without its own person."""
     distances, oddness = [], []
     for fold in np.unique(people % _FOLDS):
         held = people % _FOLDS == fold
         rows = as_rows(pixels[~held])
-        keep = Keep(min(count, rows.profile.n_rows))
-        faces = decompose(rows, keep, Settings(Scaling(ddof=0), tol=1e-3))[0]
+        keep = ComponentSelection(min(count, rows.profile.n_rows))
+        faces = decompose(rows, keep, SolverSettings(Scaling(ddof=0), tol=1e-3))[0]
         scores, odd = level.placed(faces.without_nulls(), pixels)
         directions = _directions(scores, _metric(scores[~held], people[~held]))
         tables = _by_person(directions[held], directions[~held], people[~held], people.max() + 1)
@@ -229,7 +231,7 @@ def _as_strangers(pixels: Array, people: Array, count: int, level: Level) -> tup
     return np.concatenate(distances), np.concatenate(oddness)
 
 
-def _limits(pixels: Array, people: Array, scores: Array, level: Level) -> tuple[float, float]:
+def _limits(pixels: Array, people: Array, scores: Array, level: Exposure) -> tuple[float, float]:
     strangers, oddness = _as_strangers(pixels, people, scores.shape[1], level)
     between, own = _between_people(scores, people), _own_distances(scores, people)
     # Folds of very few people have too few components to say much.
@@ -253,8 +255,8 @@ def fit_faces(rows: Rows, options: FaceOptions, source: Source, names: Sequence[
             "two. Put each person's in a folder with their name."
         )
     model = principal_axes(rows, options.selection(rows.profile), options.settings())
-    spreads = np.concatenate([run.std(axis=1, dtype=DOUBLE) for _, run in runs_of(pixels, 64)])
-    level = Level(
+    spreads = np.concatenate([run.std(axis=1, dtype=DOUBLE) for _, run in chunks_of(pixels, 64)])
+    level = Exposure(
         float(model.preprocessing.invert(np.zeros(pixels.shape[1])).mean()), float(spreads.mean())
     )
     faces, people = model.without_nulls(), np.array([places[name] for name in names])

@@ -1,4 +1,4 @@
-"""PCA of batches: a `Summary` takes them in, and the ordinary fit solves its factor."""
+"""PCA of batches: a `ScatterSummary` takes them in, and the ordinary fit solves its factor."""
 
 from __future__ import annotations
 
@@ -7,23 +7,23 @@ from typing import Any, Self
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.arrays import DOUBLE, EPS, SINGLE, Array
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.data.standardize import Scaling, Standardized
-from eigenlens.data.summary import Summary
+from eigenlens.data.summary import ScatterSummary
 from eigenlens.errors import AccuracyWarning
 from eigenlens.linalg.certificate import Certificate, Eigenpairs, Tolerance
 from eigenlens.linalg.direct import Product, has_pivots, pivot_variances
 from eigenlens.methods.pca.fit import decompose, principal_axes
-from eigenlens.methods.pca.settings import Settings
+from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.model import parameters
 from eigenlens.model.fingerprint import Fingerprint
 from eigenlens.model.linear import LinearModel
-from eigenlens.model.options import Keep, Options, check_count
+from eigenlens.model.options import ComponentSelection, Options, check_count
 from eigenlens.model.record import Record, require
 from eigenlens.preprocessing import Preprocessing
+from eigenlens.runtime import memory
 
 # A formed scatter is trusted if the wanted pivots exceed this share of its largest. Its rounding
 # needs eigenvalues above 1.4e-6 of that, and a pivot can overstate an eigenvalue.
@@ -44,16 +44,16 @@ class IncrementalOptions(Options):
         if self.batch_size is not None:
             parameters.whole("batch_size", self.batch_size, 1, "None or ")
 
-    def settings(self) -> Settings:
-        return Settings(Scaling(True, bool(self.scale), float(self.ddof)))
+    def settings(self) -> SolverSettings:
+        return SolverSettings(Scaling(True, bool(self.scale), float(self.ddof)))
 
-    def keep(self, n_rows: int, width: int) -> Keep:
+    def keep(self, n_rows: int, width: int) -> ComponentSelection:
         """A count may exceed the rows seen so far; the components beyond them are then null."""
         count = self.n_components
         if isinstance(count, int | np.integer) and not isinstance(count, bool):
             check_count(int(count), width)
             n_rows = width
-        return Keep.of(count, Profile(n_rows, width, DOUBLE, 0), self.least)
+        return ComponentSelection.of(count, Profile(n_rows, width, DOUBLE, 0), self.least)
 
     def trusts(self, scatter: Array) -> bool:
         """Whether the wanted components, and the variance that they leave, clear its rounding."""
@@ -73,7 +73,7 @@ class IncrementalOptions(Options):
 
 @dataclass(kw_only=True)
 class IncrementalModel(LinearModel):
-    summary: Summary | None
+    summary: ScatterSummary | None
     """None where neither the rows nor their cross products had room."""
 
     @property
@@ -101,7 +101,7 @@ class IncrementalModel(LinearModel):
         if "state" not in record:
             return super().read(record, summary=None, **fields)
         state, width, count = record.section("state"), record.shape[1], record.whole("n_samples")
-        summary = Summary(
+        summary = ScatterSummary(
             state.moments(width),
             count,
             state.whole("n_weighted", 1),
@@ -116,16 +116,20 @@ class IncrementalModel(LinearModel):
         return super().read(record, summary=summary, **fields)
 
 
-def extended(summary: Summary | None, rows: Rows, options: IncrementalOptions) -> Summary:
+def extended(
+    summary: ScatterSummary | None, rows: Rows, options: IncrementalOptions
+) -> ScatterSummary:
     """A new summary with one more batch. Nothing is changed if the batch is refused."""
     profile = rows.profile
     options.keep(profile.n_rows, profile.n_columns)
     _require_room(profile.n_rows, profile.n_columns, summary)
-    batch = Summary.of(rows, options.trusts)
+    batch = ScatterSummary.of(rows, options.trusts)
     return (batch if summary is None else summary + batch).folded(options.trusts)
 
 
-def merged(first: Summary | None, second: Summary, options: IncrementalOptions) -> Summary:
+def merged(
+    first: ScatterSummary | None, second: ScatterSummary, options: IncrementalOptions
+) -> ScatterSummary:
     options.keep(second.n_rows, second.width)
     _require_room(second.n_rows, second.width, first)
     return (second if first is None else first + second).folded(options.trusts)
@@ -148,7 +152,7 @@ def resume_incremental(
     return solve(extended(earlier.summary, rows, options), options)
 
 
-def solve(summary: Summary, options: IncrementalOptions) -> IncrementalModel:
+def solve(summary: ScatterSummary, options: IncrementalOptions) -> IncrementalModel:
     """The model of all rows so far."""
     moments, width, scaling = summary.moments, summary.width, options.settings().scaling
     keep = options.keep(summary.n_rows, width)
@@ -169,7 +173,7 @@ def solve(summary: Summary, options: IncrementalOptions) -> IncrementalModel:
         n_independent=summary.n_independent,
         rank_limit=min(summary.n_weighted - 1, len(data.live), len(factor)),
     )
-    model, decomposed = decompose(rows, keep, Settings(scaling, known=known))
+    model, decomposed = decompose(rows, keep, SolverSettings(scaling, known=known))
     model.certificate = _certificate(model, decomposed, summary, data.value_rounding)
     model.axes = model.axes.astype(SINGLE if summary.single else DOUBLE, copy=False)
     model.preprocessing = Preprocessing.of(data, scaling)
@@ -185,7 +189,7 @@ def solve(summary: Summary, options: IncrementalOptions) -> IncrementalModel:
 
 
 def _certificate(
-    model: LinearModel, data: Standardized, summary: Summary, rounding: float
+    model: LinearModel, data: Standardized, summary: ScatterSummary, rounding: float
 ) -> Certificate:
     """The factor's certificate, with the `rounding` of the batches' sums and of any formed part."""
     kept = "rows and factors" if summary.formed is None else "a formed scatter matrix"
@@ -221,7 +225,7 @@ def _peak_bytes(n_rows: int, width: int) -> float:
     return 8 * (3 * min(n_rows, 2 * width) * width + 4 * side * side)
 
 
-def _require_room(n_rows: int, width: int, summary: Summary | None) -> None:
+def _require_room(n_rows: int, width: int, summary: ScatterSummary | None) -> None:
     total = n_rows + (0 if summary is None else summary.n_rows)
     memory.require(
         _peak_bytes(total, width) - (0 if summary is None else summary.nbytes),

@@ -14,7 +14,7 @@ from eigenlens.data.standardize import Standardized
 from eigenlens.linalg.certificate import Tolerance
 from eigenlens.methods.pca import check_solver_options, solver_settings
 from eigenlens.methods.pca.fit import decompose
-from eigenlens.methods.pca.settings import Settings
+from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.model.linear import LinearModel
 from eigenlens.model.options import Count, Options
 from eigenlens.model.record import Record
@@ -35,7 +35,7 @@ class SVDOptions(Options):
     def __post_init__(self) -> None:
         check_solver_options(self, "algorithm", "n_iter")
 
-    def settings(self) -> Settings:
+    def settings(self) -> SolverSettings:
         return solver_settings(self, False, self.algorithm, self.n_iter)
 
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from eigenlens.arrays import Array
 from eigenlens.data.affine import Affine
-from eigenlens.data.names import column_numbers, is_counting, score_names, variable_names
+from eigenlens.data.inputs.names import column_numbers, is_counting, score_names, variable_names
+from eigenlens.data.inputs.source import Source
 from eigenlens.data.profile import Profile
 from eigenlens.data.rowmap import Chained, RowMap
 from eigenlens.data.rows import Rows
-from eigenlens.data.source import Source
 from eigenlens.linalg.certificate import Certificate
 from eigenlens.model.fingerprint import Fingerprint
 from eigenlens.model.options import Options

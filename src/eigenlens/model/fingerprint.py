@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenlens.arrays import EPS, Array
+from eigenlens.data.blocks.observed import CellReader, observed_sums
 from eigenlens.data.faults import raise_for_nonfinite, without_gaps
 from eigenlens.data.moments import Moments, moments_of
-from eigenlens.data.observed import Reading, observed_sums
 from eigenlens.data.rows import Rows
 
 # Another sample's means differ by about one over the root of its size, in standard deviations.
@@ -76,7 +76,7 @@ def _moments_about(means: Array, rows: Rows, unstored_missing: bool) -> tuple[Ar
         if np.isfinite(moments.squares).all():
             return moments.origin - means + moments.offset, moments.squares / moments.weight
     with np.errstate(all="ignore"):
-        reading = Reading(means, np.ones(len(means)), unstored_missing)
+        reading = CellReader(means, np.ones(len(means)), unstored_missing)
         counts, sums, squares = observed_sums(rows, reading)[0]
     if not np.isfinite(squares).all():
         raise_for_nonfinite(without_gaps(rows))

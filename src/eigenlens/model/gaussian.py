@@ -8,14 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.arrays import DOUBLE, EPS, Array
 from eigenlens.data.affine import Residuals
-from eigenlens.data.block import Block
+from eigenlens.data.blocks import Block
 from eigenlens.data.faults import largest_values, raise_for_nonfinite
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows
 from eigenlens.model.linear import LinearModel
+from eigenlens.runtime import memory
 
 # Distances cancel in a column where the axes hold this many times the noise variance.
 _CLOSE = 1e4

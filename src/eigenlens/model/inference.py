@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, EPS, Array, DType, result_dtype
-from eigenlens.data.block import Block
+from eigenlens.data.blocks import Block
+from eigenlens.data.blocks.observed import CellReader, Observed
 from eigenlens.data.faults import raise_for_nonfinite, without_gaps
 from eigenlens.data.matrices import is_dense
-from eigenlens.data.observed import Observed, Reading
 from eigenlens.data.profile import Profile
 from eigenlens.data.rowmap import RowMap
 from eigenlens.data.rows import Rows
@@ -29,7 +29,7 @@ class Inference:
     """A linear model as a Gaussian model, in units in which its total variance is 1."""
 
     model: LinearModel
-    reading: Reading
+    reading: CellReader
     latent: Latent
     unit: float
     bounds: Array | None = None

@@ -18,7 +18,7 @@ from eigenlens.model.record import Record, require
 
 
 @dataclass(frozen=True)
-class Advice:
+class Recommendation:
     """The number of components that a rule recommends."""
 
     count: int
@@ -66,7 +66,7 @@ class LinearModel(Model):
     axes: Array
     """As rows, of shape (k, d)."""
     likelihood: Likelihood | None = None
-    advice: Advice | None = None
+    advice: Recommendation | None = None
     limits: Limits | None = None
 
     has_principal_axes: ClassVar[bool] = True
@@ -194,7 +194,7 @@ class LinearModel(Model):
             fields["likelihood"] = Likelihood(history, *missing, bounds)
         if "recommended" in record:
             advice = record.section("recommended")
-            fields["advice"] = Advice(advice.whole("count"), advice.typed("reason", str))
+            fields["advice"] = Recommendation(advice.whole("count"), advice.typed("reason", str))
         if "limits" in record:
             limits = record.section("limits")
             require((alpha := limits.positive("alpha")) < 1, "its limits are unfit")

@@ -71,9 +71,9 @@ class Options:
         """Whether scores on principal axes are divided by their standard deviations."""
         return bool(getattr(self, "whiten", False))
 
-    def selection(self, profile: Profile) -> Keep:
+    def selection(self, profile: Profile) -> ComponentSelection:
         """Which components to keep of such data."""
-        return Keep.of(self.n_components, profile, self.least)
+        return ComponentSelection.of(self.n_components, profile, self.least)
 
     def default_count(self, profile: Profile) -> Count:
         """What the command keeps when it is given no -k."""
@@ -112,7 +112,7 @@ def check_count(count: int, width: int) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class Keep:
+class ComponentSelection:
     """Which components to keep: `count` of them, or of those as few as the rule allows."""
 
     count: int
@@ -123,7 +123,7 @@ class Keep:
     """The fewest that "auto" or "elbow" keeps, whatever it recommends."""
 
     @classmethod
-    def of(cls, n_components: object, profile: Profile, least: int = 1) -> Keep:
+    def of(cls, n_components: object, profile: Profile, least: int = 1) -> ComponentSelection:
         """Read the `n_components` parameter."""
         most = min(profile.n_rows, profile.n_columns)
         if n_components is None:

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from eigenlens.arrays import Array, column_squares
-from eigenlens.data.observed import Observed
+from eigenlens.data.blocks.observed import Observed
 from eigenlens.linalg.batched import Factors, diagonal_places, packed_outers, triangle
 
 # A row whose M cancels by more than this is solved again by QR, which squares nothing.

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from eigenlens import errors
-from eigenlens.errors import InputError, blaming
+from eigenlens.errors import InputError, prefix_errors
 from eigenlens.linalg.certificate import Certificate
 from eigenlens.methods.registry import METHODS
 from eigenlens.model import Model, Schema
@@ -53,7 +53,7 @@ def write_model(file: BinaryIO, model: Model) -> None:
 
 def read_model(path: Path) -> Model:
     """A saved model, checked through. Nothing in the file is run."""
-    with blaming(path):
+    with prefix_errors(path):
         if not path.is_file():
             raise InputError("It is not a file." if path.exists() else "There is no such file.")
         try:

@@ -13,10 +13,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.arrays import Array
 from eigenlens.errors import InputError
 from eigenlens.model.record import Record, require
+from eigenlens.runtime import memory
 
 VERSION = 2
 _FORMAT, _DESCRIPTION, _CHECKSUM = "eigenlens-model", "model.json", "sha256.txt"

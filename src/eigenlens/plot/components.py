@@ -14,9 +14,9 @@ from eigenlens.analysis.stability import Stability
 from eigenlens.analysis.stability import stability as resample
 from eigenlens.charts.colours import BLUE, GREY, INK, ORANGE, RED
 from eigenlens.charts.components import Components
-from eigenlens.charts.exhibit import Exhibit
+from eigenlens.charts.report_data import ReportData
 from eigenlens.charts.summaries import Intervals, Scree, share_of
-from eigenlens.data.containers import budget_of
+from eigenlens.data.inputs.containers import budget_of
 from eigenlens.errors import InputError
 from eigenlens.plot.canvas import axes, caption, plain
 
@@ -52,7 +52,7 @@ def scree(
         parts = (
             Components.of(model_of(model))
             if X is None
-            else Exhibit.of(model, X, wide=True).components
+            else ReportData.of(model, X, wide=True).components
         )
     if threshold is None:
         threshold = share_of(parts.model.options.n_components)

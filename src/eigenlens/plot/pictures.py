@@ -14,10 +14,10 @@ from eigenlens.arrays import Array
 from eigenlens.charts import gallery as galleries
 from eigenlens.charts.colours import FEW, GREY, INK
 from eigenlens.charts.components import Components
-from eigenlens.charts.exhibit import Exhibit
-from eigenlens.charts.rebuilding import Rebuilt, examples, stops
-from eigenlens.charts.tags import Tags
-from eigenlens.data.containers import budget_of
+from eigenlens.charts.reconstructions import Reconstructions, examples, stops
+from eigenlens.charts.report_data import ReportData
+from eigenlens.charts.row_labels import ShownRows
+from eigenlens.data.inputs.containers import budget_of
 from eigenlens.errors import InputError
 from eigenlens.plot.canvas import axes, caption, legend, plain
 
@@ -71,7 +71,7 @@ def gallery(
     return draw_gallery(parts, parts.places(components, galleries.MOST_PICTURES), ax)
 
 
-def _picture_grid(found: Rebuilt, counts: Sequence[int], ax: Axes | None) -> Axes:
+def _picture_grid(found: Reconstructions, counts: Sequence[int], ax: Axes | None) -> Axes:
     lines = [found.pictures(rows) for rows in (found.originals, *map(found.at, counts))]
     step = lines[0].shape[1] / lines[0].shape[2] + _GUTTER - 1
     ax = _sheet(ax, len(lines[0]) * _GUTTER, len(lines) * step)
@@ -83,8 +83,8 @@ def _picture_grid(found: Rebuilt, counts: Sequence[int], ax: Axes | None) -> Axe
     return ax
 
 
-def _profiles(found: Rebuilt, counts: Sequence[int], name: str, ax: Axes | None) -> Axes:
-    ax, parts, curve = axes(ax, (8.4, 4.6)), found.exhibit.own, found.positions is not None
+def _profiles(found: Reconstructions, counts: Sequence[int], name: str, ax: Axes | None) -> Axes:
+    ax, parts, curve = axes(ax, (8.4, 4.6)), found.report_data.own, found.positions is not None
     x = np.arange(len(found.columns)) if found.positions is None else found.positions
     ax.axhline(0, color=GREY, linewidth=0.8)
     handles = ax.plot(x, found.profiles(found.originals)[0], "-" if curve else "o-", c=INK, lw=2)
@@ -140,16 +140,16 @@ def reconstructions(
     Axes
     """
     with budget_of(X):
-        exhibit = Exhibit.of(model, X, shape=shape)
-        parts, last = exhibit.components, exhibit.rows.profile.n_rows - 1
+        report_data = ReportData.of(model, X, shape=shape)
+        parts, last = report_data.components, report_data.rows.profile.n_rows - 1
         if counts is None:
             counts = sorted({max(1, round(len(parts) ** power)) for power in (0, 0.5, 0.75, 1)})
-        counts = _whole_numbers("counts", counts, stops(exhibit)[0], len(parts)).tolist()
+        counts = _whole_numbers("counts", counts, stops(report_data)[0], len(parts)).tolist()
         if rows is None:
-            rows = examples(exhibit, _ACROSS if parts.picture else 1, 0)[0]
-        found = Rebuilt.of(exhibit, rows := _whole_numbers("rows", rows, 0, last))
+            rows = examples(report_data, _ACROSS if parts.picture else 1, 0)[0]
+        found = Reconstructions.of(report_data, rows := _whole_numbers("rows", rows, 0, last))
     if parts.picture:
         return _picture_grid(found, counts, ax)
     if len(rows) > 1:
         raise InputError("A profile shows one row. If the rows are pictures, pass their shape.")
-    return _profiles(found, counts, Tags.of(exhibit).name(rows[0]), ax)
+    return _profiles(found, counts, ShownRows.of(report_data).name(rows[0]), ax)

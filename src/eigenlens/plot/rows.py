@@ -12,10 +12,10 @@ from matplotlib.patches import Polygon
 from eigenlens.arrays import Array
 from eigenlens.charts import planes
 from eigenlens.charts.colours import BLUE, GREY, RED, Colouring
-from eigenlens.charts.exhibit import MOST_ROWS, Exhibit
+from eigenlens.charts.report_data import MOST_ROWS, ReportData
+from eigenlens.charts.row_labels import ShownRows, colour_column
 from eigenlens.charts.summaries import MOST_TRACES, TRACE_LENGTH, OutlierMap, Traces
-from eigenlens.charts.tags import Tags, colour_column
-from eigenlens.data.containers import budget_of
+from eigenlens.data.inputs.containers import budget_of
 from eigenlens.errors import InputError
 from eigenlens.linalg import lapack
 from eigenlens.plot.canvas import FAINT, MARKERS, axes, caption, crosshairs, legend, plain
@@ -53,9 +53,13 @@ def _scatter(ax: Any, points: Array, colouring: Colouring | None) -> None:
 
 
 def _ellipses(
-    ax: Axes, exhibit: Exhibit, colouring: Colouring | None, pair: list[int], divisors: Any = 1
+    ax: Axes,
+    report_data: ReportData,
+    colouring: Colouring | None,
+    pair: list[int],
+    divisors: Any = 1,
 ) -> str:
-    found = planes.clouds(exhibit.sample, colouring, pair) if colouring else []
+    found = planes.clouds(report_data.sample, colouring, pair) if colouring else []
     for cloud in found:
         values, vectors = lapack.eigh(cloud.covariance)
         ring = np.column_stack([np.cos(_TURN), np.sin(_TURN)]) * np.sqrt(values.clip(0))
@@ -66,8 +70,8 @@ def _ellipses(
     return planes.ELLIPSES * bool(found)
 
 
-def _colouring(exhibit: Exhibit, color: Any) -> Colouring | None:
-    return None if color is None else Colouring.of(*colour_column(exhibit, color))
+def _colouring(report_data: ReportData, color: Any) -> Colouring | None:
+    return None if color is None else Colouring.of(*colour_column(report_data, color))
 
 
 def scores(
@@ -112,9 +116,9 @@ def scores(
     'PC1 (68.8%)'
     """
     with budget_of(X):
-        exhibit = Exhibit.of(model, X, most_rows=max_rows)
-        places = pair_of(exhibit.components, components, (2, 3))
-        sample, colouring = exhibit.sample, _colouring(exhibit, color)
+        report_data = ReportData.of(model, X, most_rows=max_rows)
+        places = pair_of(report_data.components, components, (2, 3))
+        sample, colouring = report_data.sample, _colouring(report_data, color)
     solid, points = len(places) == 3, sample.scores[:, places]
     if ax is not None and solid != (ax.name == "3d"):
         raise InputError(
@@ -122,21 +126,21 @@ def scores(
         )
     ax = axes(ax, (7, 5.2), projection="3d" if solid else None)
     _scatter(ax, points, colouring)
-    titles = [exhibit.components.titles[at] for at in places]
+    titles = [report_data.components.titles[at] for at in places]
     ax.set(**dict(zip(("xlabel", "ylabel", "zlabel"), titles, strict=False)))
     if solid:
         ax.set_box_aspect(None, zoom=0.88)  # type: ignore[call-arg]
         caption(ax, sample.note)
         return ax
     crosshairs(ax)
-    spreads = exhibit.components.score_spreads[places]
+    spreads = report_data.components.score_spreads[places]
     if spreads.max() < planes.UNEQUAL * spreads.min():
         ax.set_aspect("equal", "datalim")
-    caption(ax, _ellipses(ax, exhibit, colouring if ellipses else None, places), sample.note)
+    caption(ax, _ellipses(ax, report_data, colouring if ellipses else None, places), sample.note)
     if names:
         order, ids = (
             np.argsort(-np.hypot(*(points / spreads).T))[:_MOST_NAMES],
-            Tags.of(exhibit).ids,
+            ShownRows.of(report_data).ids,
         )
         ax.margins(0.1)
         Annotations(ax, points[order], [ids[at] for at in order], "crowd")
@@ -175,20 +179,22 @@ def biplot(
     Axes
     """
     with budget_of(X):
-        exhibit = Exhibit.of(model, X, variables=variables, most_rows=max_rows)
-        parts = exhibit.components
-        pair, found = pair_of(parts, components), planes.Biplot.of(exhibit, scaling)
-        colouring = _colouring(exhibit, color)
+        report_data = ReportData.of(model, X, variables=variables, most_rows=max_rows)
+        parts = report_data.components
+        pair, found = pair_of(parts, components), planes.Biplot.of(report_data, scaling)
+        colouring = _colouring(report_data, color)
     chosen, stretch = planes.longest(found.arrows, pair, n_variables), found.stretch(pair)
     crosshairs(ax := axes(ax, (7.4, 5.8)))
     _scatter(ax, found.points[:, pair], colouring)
     draw_arrows(ax, stretch * found.arrows[pair].T[chosen], [parts.variables[at] for at in chosen])
-    outlines = _ellipses(ax, exhibit, colouring if ellipses else None, pair, found.divisors[pair])
+    outlines = _ellipses(
+        ax, report_data, colouring if ellipses else None, pair, found.divisors[pair]
+    )
     ax.set(xlabel=parts.titles[pair[0]], ylabel=parts.titles[pair[1]])
     ax.set_aspect("equal", "datalim")
     ax.autoscale_view()
     left_out = planes.selection(len(chosen), len(parts.variables))
-    caption(ax, found.statement(stretch), f"{left_out} {outlines}".strip(), exhibit.sample.note)
+    caption(ax, found.statement(stretch), f"{left_out} {outlines}".strip(), report_data.sample.note)
     return ax
 
 
@@ -208,8 +214,8 @@ def outliers(model: Any, X: Any, *, max_rows: int = MOST_ROWS, ax: Axes | None =
     Axes
     """
     with budget_of(X):
-        exhibit = Exhibit.of(model, X, most_rows=max_rows)
-        found = OutlierMap.of(exhibit)
+        report_data = ReportData.of(model, X, most_rows=max_rows)
+        found = OutlierMap.of(report_data)
     ax, points = axes(ax, (6.8, 4.8)), np.column_stack([found.x, found.y])
     style = _style(len(points))
     ax.scatter(*points[~found.flagged].T, color=BLUE, **style)
@@ -226,10 +232,10 @@ def outliers(model: Any, X: Any, *, max_rows: int = MOST_ROWS, ax: Axes | None =
     if tall:
         ax.set_yscale("symlog", linthresh=found.y_limit)
     ax.set(xlim=0, ylim=0)
-    ids = Tags.of(exhibit).ids
+    ids = ShownRows.of(report_data).ids
     if len(found.worst):
         Annotations(ax, points[found.worst], [ids[at] for at in found.worst], "few")
-    caption(ax, found.verdict, exhibit.sample.note)
+    caption(ax, found.verdict, report_data.sample.note)
     return ax
 
 
@@ -263,13 +269,13 @@ def sources(
     if rate is not None and not rate > 0:
         raise InputError(f"rate must be above 0, not {rate!r}.")
     with budget_of(X):
-        exhibit = Exhibit.of(model, X)
-        places = exhibit.components.places(components, MOST_TRACES)
-        curves = Traces.of(exhibit, places, start, length).curves
+        report_data = ReportData.of(model, X)
+        places = report_data.components.places(components, MOST_TRACES)
+        curves = Traces.of(report_data, places, start, length).curves
     ax, levels = axes(ax, (9, max(3.2, 1 + 0.26 * len(places)))), -np.arange(len(places))
     times = (start + np.arange(curves.shape[1])) / (rate or 1)
     ax.plot(times, 0.55 * curves.T + levels, color=BLUE, linewidth=0.6)
-    ax.set_yticks(levels, [exhibit.components.titles[at] for at in places], fontsize=9)
+    ax.set_yticks(levels, [report_data.components.titles[at] for at in places], fontsize=9)
     ax.set(xlabel="Seconds" if rate else "Row index", xmargin=0, ylim=(levels[-1] - 0.7, 0.7))
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)

@@ -13,9 +13,9 @@ from eigenlens.analysis.inputs import model_of
 from eigenlens.arrays import Array
 from eigenlens.charts.colours import DIVERGING, FEW, GREY, INK, palette_for
 from eigenlens.charts.components import Components
-from eigenlens.charts.exhibit import Exhibit
 from eigenlens.charts.planes import N_ARROWS, longest, selection
-from eigenlens.data.containers import budget_of
+from eigenlens.charts.report_data import ReportData
+from eigenlens.data.inputs.containers import budget_of
 from eigenlens.errors import InputError
 from eigenlens.plot.canvas import FAINT, axes, caption, crosshairs, legend, plain
 from eigenlens.plot.labels import Annotations
@@ -67,9 +67,9 @@ def correlation_circle(
     Axes
     """
     with budget_of(X):
-        exhibit = Exhibit.of(model, X, variables=variables)
-        parts = exhibit.components
-        pair, correlations = pair_of(parts, components), exhibit.correlations
+        report_data = ReportData.of(model, X, variables=variables)
+        parts = report_data.components
+        pair, correlations = pair_of(parts, components), report_data.correlations
     chosen, ax = longest(correlations, pair, n_variables), axes(ax, (5.8, 5.8))
     crosshairs(ax)
     ax.add_patch(Circle((0, 0), 1, fill=False, color=FAINT, linewidth=0.8))

@@ -8,8 +8,8 @@ import numpy as np
 
 from eigenlens.arrays import Array
 from eigenlens.data.affine import Affine, Residuals
+from eigenlens.data.blocks.observed import CellReader
 from eigenlens.data.digits import difference
-from eigenlens.data.observed import Reading
 from eigenlens.data.profile import Profile
 from eigenlens.data.standardize import Scaling, Standardized
 
@@ -100,9 +100,9 @@ class Preprocessing:
             projection, reading.centre, reading.factors, axes, close, self.mean_remainder
         )
 
-    def reading(self, width: int, unit: float = 1.0) -> Reading:
+    def reading(self, width: int, unit: float = 1.0) -> CellReader:
         """For rows with gaps: their observed cells, centred, scaled and divided by `unit`."""
         factors = self.divide(np.full(width, 1 / unit))
         centre = np.zeros(width) if self.mean is None else self.mean
         offset = None if self.mean_remainder is None else self.mean_remainder * factors
-        return Reading(centre, factors, self.unstored_missing, offset)
+        return CellReader(centre, factors, self.unstored_missing, offset)

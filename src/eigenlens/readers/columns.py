@@ -5,17 +5,17 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from eigenlens import memory
 from eigenlens.arrays import DOUBLE, EPS, SINGLE, Array, epsilon
 from eigenlens.data import digits
-from eigenlens.data.names import distinct, quoted
+from eigenlens.data.inputs.names import distinct, quoted
 from eigenlens.errors import InputError
-from eigenlens.parallel import even_spans, spread, threads_for
 from eigenlens.readers import margins
 from eigenlens.readers.cells import Cells
 from eigenlens.readers.numerals import MISSING, LabelGaps, Numerals
 from eigenlens.readers.options import Request
 from eigenlens.readers.roles import Role, chosen_roles, is_id_name, numeric_role
+from eigenlens.runtime import memory
+from eigenlens.runtime.parallel import even_spans, parallel_map, threads_for
 
 _LONG = (pl.Int64, pl.UInt64, pl.String)
 
@@ -127,7 +127,7 @@ class Columns:
         values = np.empty((len(self.places), len(variables)), SINGLE if single else DOUBLE, "F")
         typed = [(to, at) for to, at in enumerate(variables) if at not in self.text_index]
         parts = even_spans(len(typed), threads_for(values.size // 2**20))
-        spread(partial(self._copy, values), [typed[part] for part in parts])
+        parallel_map(partial(self._copy, values), [typed[part] for part in parts])
         written = [to for to, at in enumerate(variables) if at in self.text_index]
         if not written:
             return self._with_all_digits(values, variables), mark

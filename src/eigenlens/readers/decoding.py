@@ -13,7 +13,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.TiffImagePlugin import BITSPERSAMPLE, SAMPLEFORMAT
 
 from eigenlens.arrays import Array, DType
-from eigenlens.data.names import quoted
+from eigenlens.data.inputs.names import quoted
 from eigenlens.errors import InputError
 
 # Pillow goes by content, and would hand a disguised PostScript file to an interpreter.

@@ -10,9 +10,8 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from eigenlens import memory
-from eigenlens.data.names import find, listed, quoted
-from eigenlens.data.source import Source
+from eigenlens.data.inputs.names import find, listed, quoted
+from eigenlens.data.inputs.source import Source
 from eigenlens.errors import InputError
 from eigenlens.readers.cells import TABLE_OPTIONS, Cells
 from eigenlens.readers.header import find_head
@@ -20,6 +19,7 @@ from eigenlens.readers.numerals import is_numeral
 from eigenlens.readers.options import Request
 from eigenlens.readers.roles import may_be_label
 from eigenlens.readers.tables import table_source
+from eigenlens.runtime import memory
 
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 _GROUPED = r"^-?[1-9]\d{0,2}\.\d{3}$"

@@ -7,13 +7,13 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from eigenlens.data.source import Source
-from eigenlens.errors import InputError, blaming
-from eigenlens.forking import require_polars
-from eigenlens.memory import within
+from eigenlens.data.inputs.source import Source
+from eigenlens.errors import InputError, prefix_errors
+from eigenlens.readers.compression import raw_pieces
 from eigenlens.readers.listing import IMAGES, PARQUET, folder_files, folder_kind, is_bookkeeping
 from eigenlens.readers.options import ReadOptions, Request
-from eigenlens.readers.unpacking import raw_pieces
+from eigenlens.runtime.forking import require_polars
+from eigenlens.runtime.memory import within
 
 STANDARD_STREAM = "-"
 _READERS = {
@@ -129,7 +129,7 @@ def is_text(path: Path) -> bool:
 def read_request(path: Path, request: Request, name: str | None = None) -> Source:
     """`read`, with what a model knows of the table. Errors begin with the file's `name`."""
     budget = request.options.budget
-    with blaming(name or title(path)), within(budget):
+    with prefix_errors(name or title(path)), within(budget):
         source = replace(_read(path, request), budget=budget)
     if source.streamed:
         return replace(source, notes=(*source.notes, "Streamed from disk, a piece at a time"))

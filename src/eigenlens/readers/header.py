@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.data.names import find, folded, listed
+from eigenlens.data.inputs.names import find, folded, listed
 from eigenlens.errors import InputError
 from eigenlens.readers.numerals import MISSING, is_numeral, is_word, rough_value
 from eigenlens.readers.options import Request

@@ -11,16 +11,16 @@ import numpy as np
 import polars as pl
 from PIL import Image, ImageOps
 
-from eigenlens import memory
 from eigenlens.arrays import Array
-from eigenlens.data.names import quoted
-from eigenlens.data.source import Source
-from eigenlens.data.stored import collected
+from eigenlens.data.inputs.names import quoted
+from eigenlens.data.inputs.source import Source
+from eigenlens.data.rows.stored import collected
 from eigenlens.errors import InputError
 from eigenlens.readers.decoding import Opener, converted, deep_dtype, deep_levels, opened
 from eigenlens.readers.listing import IMAGES, visible
 from eigenlens.readers.options import Request
 from eigenlens.readers.portraits import read_portraits
+from eigenlens.runtime import memory
 
 
 def read_zip(path: Path, request: Request) -> Source:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from scipy.io import mminfo, mmread
 
-from eigenlens import memory
-from eigenlens.data.names import quoted
-from eigenlens.data.source import Source
+from eigenlens.data.inputs.names import quoted
+from eigenlens.data.inputs.source import Source
 from eigenlens.errors import InputError
+from eigenlens.readers.compression import raw_pieces
 from eigenlens.readers.options import Request
 from eigenlens.readers.shapes import ARRAY_OPTIONS, WAY_TO_STREAM, array_source, checked_sparse
-from eigenlens.readers.unpacking import raw_pieces
+from eigenlens.runtime import memory
 
 _PREAMBLE = re.compile(rb"(?:[ \t\r]*(?:%.*)?\n)*+")
 _NOT_FINITE = re.compile(rb"(?i)(?<![^\s+-])(?:nan|inf(?:inity)?)(?!\S)")

@@ -14,13 +14,12 @@ from typing import IO, Any
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.arrays import Array, DType
-from eigenlens.data.names import distinct, listed, quoted
-from eigenlens.data.source import Source
-from eigenlens.data.stamp import Stamp
-from eigenlens.data.stored import Stored, spans_of
-from eigenlens.errors import InputError, blaming
+from eigenlens.data.inputs.names import distinct, listed, quoted
+from eigenlens.data.inputs.source import Source
+from eigenlens.data.inputs.stamp import Stamp
+from eigenlens.data.rows.stored import Stored, spans_of
+from eigenlens.errors import InputError, prefix_errors
 from eigenlens.readers.options import Request
 from eigenlens.readers.shapes import (
     ARRAY_OPTIONS,
@@ -29,6 +28,7 @@ from eigenlens.readers.shapes import (
     array_source,
     checked_sparse,
 )
+from eigenlens.runtime import memory
 
 _DAMAGE = (ValueError, TypeError, EOFError, KeyError, RuntimeError, OverflowError, OSError)
 _CACHED_BYTES = 2**23
@@ -200,7 +200,7 @@ def _slab(path: Path, shape: tuple[int, ...], dtype: DType, offset: int, slab: s
 
 def _described(path: Path, key: str | None) -> tuple[tuple[int, ...], DType, int, bool]:
     """A shard's shape, dtype, number of entries and sparseness, from its headers."""
-    with blaming(path.name), _damage_named():
+    with prefix_errors(path.name), _damage_named():
         if path.suffix.lower() == ".npy":
             shape, _, dtype, _ = _npy_layout(path)
             return shape, dtype, math.prod(shape), False
@@ -212,7 +212,7 @@ def _described(path: Path, key: str | None) -> tuple[tuple[int, ...], DType, int
 
 
 def _shard(path: Path, key: str | None, dtype: DType) -> Any:
-    with blaming(path.name), _damage_named():
+    with prefix_errors(path.name), _damage_named():
         if path.suffix.lower() == ".npy":
             matrix: Any = np.load(path)
         else:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 
 from eigenlens.errors import InputError
-from eigenlens.memory import holds, size_in_bytes
+from eigenlens.runtime.memory import holds, size_in_bytes
 
 
 @dataclass(frozen=True)

@@ -12,18 +12,18 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
-from eigenlens import memory
 from eigenlens.arrays import SINGLE, Array, DType
+from eigenlens.data.inputs.source import Source
+from eigenlens.data.inputs.stamp import Stamp
 from eigenlens.data.profile import Places
-from eigenlens.data.source import Source
-from eigenlens.data.stamp import Stamp
-from eigenlens.data.stored import Stored, spans_of
+from eigenlens.data.rows.stored import Stored, spans_of
 from eigenlens.errors import InputError
 from eigenlens.readers.cells import COLUMN_OPTIONS, Cells
 from eigenlens.readers.options import Request
 from eigenlens.readers.roles import Role
 from eigenlens.readers.tables import parts_of, table_source
 from eigenlens.readers.totals import LAST_ROWS, names_a_summary
+from eigenlens.runtime import memory
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 

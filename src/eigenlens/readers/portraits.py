@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from eigenlens import memory
 from eigenlens.arrays import Array
-from eigenlens.data.names import folded, quoted
-from eigenlens.data.source import Source
+from eigenlens.data.inputs.names import folded, quoted
+from eigenlens.data.inputs.source import Source
 from eigenlens.errors import InputError, InputTypeError
 from eigenlens.readers.decoding import Opener, converted, deep_levels, opened
+from eigenlens.runtime import memory
 
 Shape = tuple[int, ...]
 

@@ -7,7 +7,7 @@ from enum import Enum
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.data.names import find, folded, positions
+from eigenlens.data.inputs.names import find, folded, positions
 from eigenlens.errors import InputError
 from eigenlens.readers.options import Request
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.arrays import Array, DType
+from eigenlens.data.inputs.source import Source
 from eigenlens.data.matrices import compressed
-from eigenlens.data.source import Source
-from eigenlens.data.stored import Stored, dense_spans, spans_of
+from eigenlens.data.rows.stored import Stored, dense_spans, spans_of
 from eigenlens.errors import InputError
 from eigenlens.readers.options import ReadOptions
+from eigenlens.runtime import memory
 
 ARRAY_OPTIONS = ("transpose", "feature_axis")
 WAY_TO_STREAM = "Save it as .npy, as .h5ad or as a folder of .npz shards, which are streamed."

@@ -16,17 +16,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.arrays import Array
-from eigenlens.data.names import distinct, listed
-from eigenlens.data.source import Source
-from eigenlens.data.stamp import Stamp
-from eigenlens.data.stored import Stored, sparse_spans
+from eigenlens.data.inputs.names import distinct, listed
+from eigenlens.data.inputs.source import Source
+from eigenlens.data.inputs.stamp import Stamp
+from eigenlens.data.rows.stored import Stored, sparse_spans
 from eigenlens.errors import InputError, TooLargeError
-from eigenlens.forking import require_polars
 from eigenlens.readers.options import Request
 from eigenlens.readers.packing import Packing
 from eigenlens.readers.shapes import ARRAY_OPTIONS, Sliced, array_source, checked_sparse
+from eigenlens.runtime import memory
+from eigenlens.runtime.forking import require_polars
 
 if TYPE_CHECKING:
     import polars as pl

@@ -7,15 +7,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from eigenlens import memory
 from eigenlens.arrays import Array
-from eigenlens.data.names import distinct, listed
+from eigenlens.data.inputs.names import distinct, listed
+from eigenlens.data.inputs.source import Source, TableLayout
 from eigenlens.data.profile import Places
-from eigenlens.data.source import Source, TableLayout
-from eigenlens.data.spill import Spill
-from eigenlens.data.stored import Stored, collected
+from eigenlens.data.rows.spill import Spill
+from eigenlens.data.rows.stored import Stored, collected
 from eigenlens.errors import InputError
-from eigenlens.parallel import one_ahead
 from eigenlens.readers import margins
 from eigenlens.readers.cells import Cells, Part
 from eigenlens.readers.columns import Columns, whole_if_unchanged
@@ -23,11 +21,13 @@ from eigenlens.readers.numerals import LabelGaps
 from eigenlens.readers.options import Request
 from eigenlens.readers.roles import Role
 from eigenlens.readers.totals import Totals
+from eigenlens.runtime import memory
+from eigenlens.runtime.parallel import prefetch
 
 
 def table_source(runs: Iterable[Cells], request: Request) -> Source:
     """Decide what each row and column is, and parse the numbers, which are spilled if many."""
-    parts = parts_of(one_ahead(iter(runs)), request)
+    parts = parts_of(prefetch(iter(runs)), request)
     if request.options.triplets:
         from eigenlens.readers.triplets import triplet_source
 

@@ -10,17 +10,17 @@ import numpy as np
 import polars as pl
 
 from eigenlens.arrays import Array
-from eigenlens.data.source import Source, TextForm
+from eigenlens.data.inputs.source import Source, TextForm
 from eigenlens.errors import InputError
-from eigenlens.parallel import one_ahead
 from eigenlens.readers import margins, separators
 from eigenlens.readers.cells import TABLE_OPTIONS, Cells
+from eigenlens.readers.compression import decoded, line_runs
 from eigenlens.readers.delimited import Parser, Records, ragged
 from eigenlens.readers.header import SAMPLE_ROWS, Head, find_head
 from eigenlens.readers.options import Request
 from eigenlens.readers.roles import may_be_label
 from eigenlens.readers.tables import table_source
-from eigenlens.readers.unpacking import decoded, line_runs
+from eigenlens.runtime.parallel import prefetch
 
 _SAMPLE_BYTES = 2**21
 
@@ -42,7 +42,7 @@ def _cells(
     options = request.options
     pieces, encoding = decoded(pieces, options.encoding)
     top = max((options.header_row or 1) - 1, 0)
-    runs = one_ahead(line_runs(pieces, max(top, options.first_row or 0)))
+    runs = prefetch(line_runs(pieces, max(top, options.first_row or 0)))
     data, last = next(runs)
     lines = _sample(data, top)
     if options.separator is None:

@@ -6,17 +6,17 @@ from typing import NoReturn
 import numpy as np
 import polars as pl
 
-from eigenlens import memory
 from eigenlens.arrays import DOUBLE, Array
-from eigenlens.data.names import quoted
-from eigenlens.data.source import Source
-from eigenlens.data.spill import Spill
-from eigenlens.data.stored import assembled, regrouped
+from eigenlens.data.inputs.names import quoted
+from eigenlens.data.inputs.source import Source
+from eigenlens.data.rows.spill import Spill
+from eigenlens.data.rows.stored import assembled, regrouped
 from eigenlens.errors import InputError
 from eigenlens.readers.cells import Part
 from eigenlens.readers.columns import whole_if_unchanged
 from eigenlens.readers.options import Request
 from eigenlens.readers.roles import selected
+from eigenlens.runtime import memory
 
 _BYTES_AN_ENTRY = 48
 # What the table of ids may take beyond its present size, as it grows and becomes the labels.

@@ -10,10 +10,10 @@ from eigenlens.analysis.monitoring import Check
 from eigenlens.arrays import Array
 from eigenlens.charts.colours import Colouring
 from eigenlens.charts.components import short
-from eigenlens.charts.exhibit import Exhibit
+from eigenlens.charts.report_data import ReportData
+from eigenlens.charts.row_labels import ShownRows
 from eigenlens.charts.summaries import share_of
-from eigenlens.charts.tags import Tags
-from eigenlens.data.names import counted, joined_words, printable
+from eigenlens.data.inputs.names import counted, joined_words, printable
 from eigenlens.methods.registry import METHODS
 from eigenlens.model import leading
 
@@ -34,17 +34,23 @@ class Section:
     closing: str = ""
 
 
-def _how_many(exhibit: Exhibit) -> Section:
-    parts, advice, asked = exhibit.own, exhibit.advice, exhibit.own.model.options.n_components
+def _how_many(report_data: ReportData) -> Section:
+    parts, advice, asked = (
+        report_data.own,
+        report_data.advice,
+        report_data.own.model.options.n_components,
+    )
     hold = "holds" if parts.kept == 1 else "hold"
     where = " in the kernel's feature space" * parts.curved
-    where += " of the rows that were fitted" * (not exhibit.trained_on)
+    where += " of the rows that were fitted" * (not report_data.trained_on)
     lines = [
         f"{counted(parts.kept, parts.noun)} {hold} {parts.shares.sum():.1%} of the variance{where}."
     ]
     if share := share_of(asked):
         lines.append(f"That is the fewest that pass the {100 * share:g}% that was asked for.")
-    elif advice and advice.count < parts.kept and (exhibit.linear and exhibit.linear.advice):
+    elif (
+        advice and advice.count < parts.kept and (report_data.linear and report_data.linear.advice)
+    ):
         lines.append("More than the recommended number were kept, to draw a picture.")
     elif advice is None:
         lines.append("No rule recommends a number for this method or these rows.")
@@ -55,8 +61,8 @@ def _how_many(exhibit: Exhibit) -> Section:
     return Section(f"How many {parts.noun}s", lines)
 
 
-def _drivers(exhibit: Exhibit, at: int) -> str:
-    parts = exhibit.own
+def _drivers(report_data: ReportData, at: int) -> str:
+    parts = report_data.own
     if parts.kind in ("pictures", "kernel"):
         return ""
     pattern = parts.patterns[at]
@@ -69,7 +75,7 @@ def _drivers(exhibit: Exhibit, at: int) -> str:
         ends += [f"falls most with {bottom}"] * bool(curve.min() < -peak / 2)
         alike = len(ends) == 1 and max(np.mean(curve > 0), np.mean(curve < 0)) > 0.9
         return f"It {joined_words(ends)}." + " Nearly the whole curve moves one way." * bool(alike)
-    numbers = exhibit.correlations[at] if exhibit.trained_on else pattern
+    numbers = report_data.correlations[at] if report_data.trained_on else pattern
     ends, heavy = [], np.abs(pattern) >= np.abs(pattern).max() / 2
     for verb, sign in (("rises", 1), ("falls", -1)):
         if (weights := (sign * pattern * heavy).clip(0)).any():
@@ -79,9 +85,9 @@ def _drivers(exhibit: Exhibit, at: int) -> str:
     return f"It {', and '.join(ends)}." if ends else ""
 
 
-def _separations(exhibit: Exhibit, colourings: list[Colouring], count: int) -> list[str]:
+def _separations(report_data: ReportData, colourings: list[Colouring], count: int) -> list[str]:
     """For each component, the label that it best separates."""
-    sample, lines, best = exhibit.sample, [""] * count, np.full(count, _SEPARATES)
+    sample, lines, best = report_data.sample, [""] * count, np.full(count, _SEPARATES)
     for colouring in (each for each in colourings if each.is_label):
         if not colouring.groups:
             links = colouring.correlations(sample.scores[:, :count], sample.typical)
@@ -103,32 +109,32 @@ def _separations(exhibit: Exhibit, colourings: list[Colouring], count: int) -> l
     return lines
 
 
-def _meaning(exhibit: Exhibit, colourings: list[Colouring]) -> Section:
-    parts, count = exhibit.own, min(exhibit.own.kept, _MOST_DESCRIBED)
-    separations = _separations(exhibit, colourings, count)
+def _meaning(report_data: ReportData, colourings: list[Colouring]) -> Section:
+    parts, count = report_data.own, min(report_data.own.kept, _MOST_DESCRIBED)
+    separations = _separations(report_data, colourings, count)
     points = [
-        (parts.titles[at], f"{_drivers(exhibit, at)} {separations[at]}".strip())
+        (parts.titles[at], f"{_drivers(report_data, at)} {separations[at]}".strip())
         for at in range(count)
     ]
     lines = {
         "pictures": [f"Each {parts.noun} is a pattern of light and dark, which the gallery shows."],
         "kernel": ["The kernel was precomputed, so there are no variables to name."],
     }.get(parts.kind, [])
-    meant = "correlations with the scores" if exhibit.trained_on or parts.curved else "weights"
+    meant = "correlations with the scores" if report_data.trained_on or parts.curved else "weights"
     closing = [f"Numbers in brackets are {meant}."] * (parts.kind == "table")
     closing += [f"These are the first {count}."] * (count < parts.kept and parts.kind != "pictures")
     described = tuple(point for point in points if point[1])
     return Section("What drives each", lines, described, closing=" ".join(closing))
 
 
-def _steadiness(exhibit: Exhibit) -> Section:
-    if lines := exhibit.own.model.trust():
+def _steadiness(report_data: ReportData) -> Section:
+    if lines := report_data.own.model.trust():
         return Section("How far to trust them", lines)
-    if isinstance(found := exhibit.resampled, str):
+    if isinstance(found := report_data.resampled, str):
         return Section("Which are stable", [found])
     stability, draws = found
     count = len(stability.eigenvalues)
-    first = f" Only the first {count} were tested." * (count < exhibit.own.kept)
+    first = f" Only the first {count} were tested." * (count < report_data.own.kept)
     closing = f"Angles hold in 95% of {draws} resamplings of the rows, taken as independent.{first}"
     return Section("Which are stable", stability.summary.splitlines(), closing=closing)
 
@@ -137,7 +143,7 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:z.4g}"
 
 
-def _flagged(exhibit: Exhibit, tags: Tags, check: Check) -> Section:
+def _flagged(report_data: ReportData, tags: ShownRows, check: Check) -> Section:
     count, alpha = int(check.flagged.sum()), check.alpha
     chance = len(check.t2) * (1 - (1 - alpha) ** (2 if check.spe_limit else 1))
     worst = check.worst()[:_MOST_LISTED]
@@ -147,16 +153,16 @@ def _flagged(exhibit: Exhibit, tags: Tags, check: Check) -> Section:
     lines = [f"{beyond} {lie} beyond a limit, where {usual} would if all were ordinary."]
     if not count:
         return Section("Which rows are odd", lines)
-    far = int(np.sum(exhibit.oddness > _FAR))
+    far = int(np.sum(report_data.oddness > _FAR))
     lines.append(
         f"{far:,} {'is' if far == 1 else 'are'} at more than twice the limit."
         if far
         else "None is at twice the limit."
     )
-    blamed = not exhibit.own.picture
+    blamed = not report_data.own.picture
     table = [("Row", *("Because of", "Value", "Expected") * blamed, "Times the limit", "How")]
     for at, (t2, _, column, _, value, expected) in zip(worst, check.causes_of(worst), strict=True):
-        excess = exhibit.oddness[at]
+        excess = report_data.oddness[at]
         how = "far out" if t2 / check.t2_limit >= excess else "off pattern"
         cause = (short(column), _number(value), _number(expected)) * blamed
         table.append((short(tags.name(at)), *cause, f"{excess:,.1f}", how))
@@ -166,30 +172,32 @@ def _flagged(exhibit: Exhibit, tags: Tags, check: Check) -> Section:
     return Section("Which rows are odd", lines, table=tuple(table), closing=closing)
 
 
-def _extremes(exhibit: Exhibit) -> Array:
+def _extremes(report_data: ReportData) -> Array:
     """The oddest few rows; of a recording, only one from each event."""
-    apart, chosen = _EVENT_ROWS if exhibit.own.model.scores_run_in_time else 0, list[int]()
-    for at in exhibit.worst(_MOST_EXTREMES * 40).tolist():
+    apart, chosen = _EVENT_ROWS if report_data.own.model.scores_run_in_time else 0, list[int]()
+    for at in report_data.worst(_MOST_EXTREMES * 40).tolist():
         if all(abs(at - earlier) > apart for earlier in chosen):
             chosen.append(at)
     return np.sort(chosen[:_MOST_EXTREMES])
 
 
-def _odd_rows(exhibit: Exhibit, tags: Tags) -> Section:
-    if isinstance(check := exhibit.checked, Check):
-        return _flagged(exhibit, tags, check)
-    worst, parts = _extremes(exhibit), exhibit.own
-    scores: Array = (exhibit.scores_at(worst) / exhibit.components.score_spreads)[:, : parts.kept]
+def _odd_rows(report_data: ReportData, tags: ShownRows) -> Section:
+    if isinstance(check := report_data.checked, Check):
+        return _flagged(report_data, tags, check)
+    worst, parts = _extremes(report_data), report_data.own
+    scores: Array = (report_data.scores_at(worst) / report_data.components.score_spreads)[
+        :, : parts.kept
+    ]
     table = [("Row", f"Farthest {parts.noun}", "Standard deviations")]
-    for at in np.argsort(-exhibit.oddness[worst], kind="stable"):
+    for at in np.argsort(-report_data.oddness[worst], kind="stable"):
         place = int(np.abs(scores[at]).argmax())
         table.append((short(tags.name(worst[at])), parts.names[place], f"{scores[at, place]:+.1f}"))
     lines = [check, "These rows have the most extreme scores."]
     return Section("Which rows are odd", lines, table=tuple(table))
 
 
-def _treatment(exhibit: Exhibit, notes: tuple[str, ...]) -> Section:
-    parts, profile = exhibit.own, exhibit.rows.profile
+def _treatment(report_data: ReportData, notes: tuple[str, ...]) -> Section:
+    parts, profile = report_data.own, report_data.rows.profile
     centred = parts.preprocessing.centres or parts.curved
     scaling = {
         (True, True): "Columns were standardised, so each counts alike.",
@@ -200,13 +208,13 @@ def _treatment(exhibit: Exhibit, notes: tuple[str, ...]) -> Section:
         (False, True): "Columns were scaled, but not centred.",
         (False, False): "Columns were neither centred nor scaled.",
     }[centred, parts.preprocessing.scales]
-    lines = [f"{note.rstrip('.')}." for note in (*getattr(exhibit.data, "notes", ()), *notes)]
+    lines = [f"{note.rstrip('.')}." for note in (*getattr(report_data.data, "notes", ()), *notes)]
     lines += [
         *[scaling] * parts.has_variables,
         *parts.model.notes(),
         *["Rows are weighted."] * profile.weighted,
     ]
-    if not exhibit.trained_on:
+    if not report_data.trained_on:
         lines.append(
             f"The model was fitted on {counted(parts.model.n_samples, 'row')}: not on these, or "
             "with other weights."
@@ -214,15 +222,15 @@ def _treatment(exhibit: Exhibit, notes: tuple[str, ...]) -> Section:
     return Section("What was done to the data", list(map(printable, lines)))
 
 
-def _certificate(exhibit: Exhibit) -> Section:
-    certificate = exhibit.own.model.certificate
+def _certificate(report_data: ReportData) -> Section:
+    certificate = report_data.own.model.certificate
     if certificate.converged:
         verdict = f"The fit converged: it meets its tolerance of {certificate.tolerance:g}."
     elif certificate.approximate:
         verdict = "The fit is an approximation, as was asked for."
     else:
         verdict = "The fit did NOT converge, so treat all of this with care."
-    warned = [printable(str(warning)) for warning in exhibit.own.model.warnings]
+    warned = [printable(str(warning)) for warning in report_data.own.model.warnings]
     points = (
         ("Solver", f"{certificate.measurements}."),
         ("Why", f"{'; '.join(certificate.reasons)}."),
@@ -239,22 +247,22 @@ class Findings:
     @classmethod
     def of(
         cls,
-        exhibit: Exhibit,
-        tags: Tags,
+        report_data: ReportData,
+        tags: ShownRows,
         colourings: list[Colouring],
         notes: tuple[str, ...],
     ) -> Findings:
-        profile = exhibit.rows.profile
+        profile = report_data.rows.profile
         sections = [
-            _how_many(exhibit),
-            _meaning(exhibit, colourings),
-            _steadiness(exhibit),
-            _odd_rows(exhibit, tags),
-            _treatment(exhibit, notes),
-            _certificate(exhibit),
+            _how_many(report_data),
+            _meaning(report_data, colourings),
+            _steadiness(report_data),
+            _odd_rows(report_data, tags),
+            _treatment(report_data, notes),
+            _certificate(report_data),
         ]
         size = f"{counted(profile.n_rows, 'row')} of {counted(profile.n_columns, 'variable')}"
-        return cls(METHODS[exhibit.own.model.method].title, size, sections)
+        return cls(METHODS[report_data.own.model.method].title, size, sections)
 
     def __str__(self) -> str:
         paragraphs = []

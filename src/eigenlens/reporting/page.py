@@ -12,13 +12,13 @@ from typing import Any, BinaryIO
 import jinja2
 from plotly.offline import get_plotlyjs
 
-from eigenlens.atomic import check_writable, replacing
-from eigenlens.charts.exhibit import Exhibit
-from eigenlens.charts.tags import Tags, colourings_of
-from eigenlens.data.containers import budget_of
+from eigenlens.charts.report_data import ReportData
+from eigenlens.charts.row_labels import ShownRows, colourings_of
+from eigenlens.data.inputs.containers import budget_of
 from eigenlens.errors import InputError
 from eigenlens.reporting.findings import Findings
 from eigenlens.reporting.payload import packed, payload
+from eigenlens.runtime.atomic import check_writable, replacing
 
 SUFFIXES = (".html", ".htm")
 _SCRIPTS = ("base.js", "labels.js", "rows.js", "variables.js", "components.js", "slider.js")
@@ -71,16 +71,16 @@ def _asset(name: str) -> str:
 
 
 def page(
-    exhibit: Exhibit,
+    report_data: ReportData,
     title: str | None,
     labels: tuple[Any, ...] = (),
     notes: tuple[str, ...] = (),
 ) -> Report:
     """`labels` are further columns to colour by, and `notes` further sentences about the data."""
-    tags = Tags.of(exhibit, *labels)
-    colourings = colourings_of(exhibit, tags)
-    findings = Findings.of(exhibit, tags, colourings, notes)
-    data = payload(exhibit, tags, colourings)
+    tags = ShownRows.of(report_data, *labels)
+    colourings = colourings_of(report_data, tags)
+    findings = Findings.of(report_data, tags, colourings, notes)
+    data = payload(report_data, tags, colourings)
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
@@ -144,9 +144,9 @@ def report(
     if path is not None:
         _checked(path)
     with budget_of(X):
-        exhibit = Exhibit.of(model, X, sample_weight, shape, variables, wide=True)
-        predicted = getattr(model, "model", model)._predictions(exhibit.data)
-        found = page(exhibit, title, (labels, predicted))
+        report_data = ReportData.of(model, X, sample_weight, shape, variables, wide=True)
+        predicted = getattr(model, "model", model)._predictions(report_data.data)
+        found = page(report_data, title, (labels, predicted))
     if path is not None:
         found.save(path)
     return found

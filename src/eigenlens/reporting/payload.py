@@ -16,9 +16,10 @@ from eigenlens.arrays import Array
 from eigenlens.charts import colours, planes
 from eigenlens.charts.colours import Colouring
 from eigenlens.charts.components import short
-from eigenlens.charts.exhibit import Exhibit
 from eigenlens.charts.gallery import MOST_PICTURES, gallery, opaque
-from eigenlens.charts.rebuilding import Losses, Rebuilt, examples, stops
+from eigenlens.charts.reconstructions import Losses, Reconstructions, examples, stops
+from eigenlens.charts.report_data import ReportData
+from eigenlens.charts.row_labels import ShownRows
 from eigenlens.charts.summaries import (
     MOST_TRACES,
     TRACE_LENGTH,
@@ -28,7 +29,6 @@ from eigenlens.charts.summaries import (
     Traces,
     share_of,
 )
-from eigenlens.charts.tags import Tags
 
 JsonObject = dict[str, Any]
 
@@ -63,7 +63,7 @@ def _picture(pixels: Array) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _colouring(exhibit: Exhibit, colouring: Colouring, places: list[int]) -> JsonObject:
+def _colouring(report_data: ReportData, colouring: Colouring, places: list[int]) -> JsonObject:
     groups = [asdict(group) | {"name": short(group.name)} for group in colouring.groups]
     return {
         "name": short(colouring.name),
@@ -71,16 +71,16 @@ def _colouring(exhibit: Exhibit, colouring: Colouring, places: list[int]) -> Jso
         "groups": groups,
         "isLabel": colouring.is_label,
         "limits": None if groups else colouring.limits,
-        "clouds": planes.clouds(exhibit.sample, colouring, places),
+        "clouds": planes.clouds(report_data.sample, colouring, places),
     }
 
 
-def _arrows(exhibit: Exhibit, arrows: Array, count: int, most: int) -> JsonObject:
+def _arrows(report_data: ReportData, arrows: Array, count: int, most: int) -> JsonObject:
     """For each pair of components, the longest arrows. Only variables that are drawn are sent."""
     pairs = {
         f"{i},{j}": planes.longest(arrows, [i, j], most) for i, j in combinations(range(count), 2)
     }
-    used, names = np.unique(np.concatenate(list(pairs.values()))), exhibit.own.variables
+    used, names = np.unique(np.concatenate(list(pairs.values()))), report_data.own.variables
     return {
         "names": [short(names[at]) for at in used],
         "values": arrows[:count, used],
@@ -94,17 +94,17 @@ def _arrows(exhibit: Exhibit, arrows: Array, count: int, most: int) -> JsonObjec
     }
 
 
-def _biplot(exhibit: Exhibit, scaling: str, count: int) -> JsonObject:
-    biplot = planes.Biplot.of(exhibit, scaling)
-    record = _arrows(exhibit, biplot.arrows, count, planes.N_ARROWS)
+def _biplot(report_data: ReportData, scaling: str, count: int) -> JsonObject:
+    biplot = planes.Biplot.of(report_data, scaling)
+    record = _arrows(report_data, biplot.arrows, count, planes.N_ARROWS)
     for pair, entry in zip(combinations(range(count), 2), record["pairs"].values(), strict=True):
         entry["stretch"] = stretch = biplot.stretch(list(pair))
         entry["note"] = f"{biplot.statement(stretch)} {entry['note']}"
     return record | {"scaling": scaling, "divisors": biplot.divisors[:count]}
 
 
-def _loadings(exhibit: Exhibit, count: int) -> JsonObject:
-    parts, resampled = exhibit.components, exhibit.resampled
+def _loadings(report_data: ReportData, count: int) -> JsonObject:
+    parts, resampled = report_data.components, report_data.resampled
     bars = []
     for at in range(count):
         chosen = parts.heaviest([at], _MOST_BARS)
@@ -123,7 +123,7 @@ def _loadings(exhibit: Exhibit, count: int) -> JsonObject:
     across = min(count, max(parts.kept, 4), _MOST_AXES)
     chosen = parts.heaviest(range(across), _MOST_CELLS)
     record = {
-        "correlations": parts.loadings_title != "Loading" and exhibit.trained_on,
+        "correlations": parts.loadings_title != "Loading" and report_data.trained_on,
         "bars": bars,
         "map": {
             "names": [short(parts.variables[at]) for at in chosen],
@@ -144,14 +144,17 @@ def _loadings(exhibit: Exhibit, count: int) -> JsonObject:
     return record
 
 
-def _slider(exhibit: Exhibit, tags: Tags) -> JsonObject:
-    parts, counts = exhibit.components, stops(exhibit)
+def _slider(report_data: ReportData, tags: ShownRows) -> JsonObject:
+    parts, counts = report_data.components, stops(report_data)
     ordinary, odd = (6, 2) if parts.picture else (20, 5)
     if parts.kind == "table" and not parts.curved:
         room = _PROFILE_VALUES // (len(counts) * len(parts.variables))
         ordinary = int(np.clip(room, ordinary, _MOST_PROFILES))
-    usual, worst = examples(exhibit, ordinary, odd)
-    found, losses = Rebuilt.of(exhibit, np.append(usual, worst)), Losses.of(exhibit, counts)
+    usual, worst = examples(report_data, ordinary, odd)
+    found, losses = (
+        Reconstructions.of(report_data, np.append(usual, worst)),
+        Losses.of(report_data, counts),
+    )
 
     def shown(rows: Array) -> Any:
         if parts.picture:
@@ -163,7 +166,7 @@ def _slider(exhibit: Exhibit, tags: Tags) -> JsonObject:
         "counts": counts,
         "losses": losses,
         "whole": "variance" if parts.preprocessing.centres or parts.curved else "sum of squares",
-        "gaps": " Gaps count as the values that the model expects." * exhibit.has_gaps,
+        "gaps": " Gaps count as the values that the model expects." * report_data.has_gaps,
         "unit": " standard deviations" if parts.preprocessing.scales else "",
         "ids": [short(tags.name(at)) for at in (*usual, *worst)],
         "nOdd": len(worst),
@@ -185,31 +188,31 @@ def _slider(exhibit: Exhibit, tags: Tags) -> JsonObject:
     }
 
 
-def _traces(exhibit: Exhibit, count: int) -> list[JsonObject]:
-    rows, places = exhibit.rows.profile.n_rows, list(range(count))
+def _traces(report_data: ReportData, count: int) -> list[JsonObject]:
+    rows, places = report_data.rows.profile.n_rows, list(range(count))
     starts = {"From the start": 0}
     if rows > TRACE_LENGTH:
-        middle = int(exhibit.worst(1)[0]) - TRACE_LENGTH // 2
+        middle = int(report_data.worst(1)[0]) - TRACE_LENGTH // 2
         starts["Around the most extreme row"] = min(max(middle, 0), rows - TRACE_LENGTH)
     return [
-        {"name": name, **asdict(Traces.of(exhibit, places, start, TRACE_LENGTH))}
+        {"name": name, **asdict(Traces.of(report_data, places, start, TRACE_LENGTH))}
         for name, start in starts.items()
     ]
 
 
-def payload(exhibit: Exhibit, tags: Tags, colourings: list[Colouring]) -> JsonObject:
+def payload(report_data: ReportData, tags: ShownRows, colourings: list[Colouring]) -> JsonObject:
     """A chart that does not suit the model or the data is None."""
-    parts, sample = exhibit.components, exhibit.sample
+    parts, sample = report_data.components, report_data.sample
     sources = parts.model.scores_run_in_time
     count = min(len(parts), MOST_TRACES if sources else _MOST_AXES)
     scree, resampled = (
         Scree.of(parts, share_of(parts.model.options.n_components)),
-        exhibit.resampled,
+        report_data.resampled,
     )
     curve = parts.model.learning_curve
     arrows, paired = parts.kind == "table" and count > 1, min(count, _MOST_AXES)
     pictures = range(min(len(parts), MOST_PICTURES))
-    outliers = OutlierMap.of(exhibit) if isinstance(exhibit.checked, Check) else None
+    outliers = OutlierMap.of(report_data) if isinstance(report_data.checked, Check) else None
     return {
         "noun": parts.noun,
         "titles": parts.titles,
@@ -218,27 +221,29 @@ def payload(exhibit: Exhibit, tags: Tags, colourings: list[Colouring]) -> JsonOb
         "rows": {
             "ids": list(map(short, tags.ids)),
             "named": tags.named,
-            "indices": exhibit.rows.profile.given_indices(sample.indices),
+            "indices": report_data.rows.profile.given_indices(sample.indices),
             "scores": sample.scores.T[:paired],
-            "spreads": exhibit.components.score_spreads[:paired],
+            "spreads": report_data.components.score_spreads[:paired],
             "unequal": planes.UNEQUAL,
             "reach": planes.REACH,
             "ellipses": planes.ELLIPSES,
             "note": sample.note,
         },
-        "colourings": [_colouring(exhibit, each, list(range(paired))) for each in colourings],
+        "colourings": [_colouring(report_data, each, list(range(paired))) for each in colourings],
         "scree": asdict(scree) | {"label": scree.label, "top": scree.top},
-        "biplots": [_biplot(exhibit, s, paired) for s in planes.Biplot.scalings(exhibit) if arrows],
-        "circle": _arrows(exhibit, exhibit.correlations, paired, planes.N_ARROWS)
+        "biplots": [
+            _biplot(report_data, s, paired) for s in planes.Biplot.scalings(report_data) if arrows
+        ],
+        "circle": _arrows(report_data, report_data.correlations, paired, planes.N_ARROWS)
         if arrows
         else None,
-        "loadings": _loadings(exhibit, count) if parts.kind in ("table", "spectra") else None,
+        "loadings": _loadings(report_data, count) if parts.kind in ("table", "spectra") else None,
         "gallery": [(t, _picture(p)) for t, p in gallery(parts, list(pictures))]
         if parts.picture
         else None,
         "outliers": outliers and asdict(outliers) | {"logarithmic": outliers.logarithmic()},
         "intervals": None if isinstance(resampled, str) else Intervals.of(resampled[0]),
-        "slider": _slider(exhibit, tags) if parts.has_variables else None,
-        "traces": _traces(exhibit, count) if sources and not parts.picture else None,
+        "slider": _slider(report_data, tags) if parts.has_variables else None,
+        "traces": _traces(report_data, count) if sources and not parts.picture else None,
         "curve": None if curve is None else curve.T,
     }

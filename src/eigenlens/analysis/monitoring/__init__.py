@@ -14,10 +14,10 @@ from eigenlens.analysis.monitoring.limits import Calibration
 from eigenlens.analysis.monitoring.statistics import COLUMN, GAPS, NO_LIMITS, SPE, T2, Statistics
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import DOUBLE, Array
-from eigenlens.blas import serial_blas
-from eigenlens.data.containers import budget_of
+from eigenlens.data.inputs.containers import budget_of
 from eigenlens.data.rows import Rows
 from eigenlens.model.linear import Limits, LinearModel
+from eigenlens.runtime.blas import serial_blas
 
 CAUSES = "T2", "SPE", "column", "percent", "value", "expected"
 

@@ -10,13 +10,13 @@ from scipy import special
 from eigenlens.analysis.monitoring.statistics import COLUMN, GAPS, SPE, T2, Statistics
 from eigenlens.analysis.refit import Refit
 from eigenlens.arrays import Array
-from eigenlens.data.block import Block
-from eigenlens.data.derived import runs_of
+from eigenlens.data.blocks import Block
 from eigenlens.data.rows import Rows, block_of
-from eigenlens.data.stored import rows_of
+from eigenlens.data.rows.derived import chunks_of
+from eigenlens.data.rows.stored import rows_of
 from eigenlens.errors import InputError
 from eigenlens.model.linear import Limits, LinearModel
-from eigenlens.parallel import even_spans
+from eigenlens.runtime.parallel import even_spans
 
 _FOLDS, _FOLDS_IF_LARGE, _LARGE_ENTRIES = 10, 5, 10**6
 # A quantile is read off the values where this many lie beyond it, and extrapolated from there.
@@ -49,7 +49,7 @@ def _guarded_upper(values: Array, alpha: float) -> float:
 
 def _measured(statistics: Statistics, rows: Rows, span: slice) -> Array:
     """The T², SPE and gaps of the rows in `span`."""
-    height = 1 + 2**19 // statistics.placement.width
+    height = 1 + 2**19 // statistics.projector.width
 
     def part(block: Block) -> list[tuple[int, Array]]:
         start, stop = max(span.start, block.span.start), min(span.stop, block.span.stop)
@@ -61,7 +61,7 @@ def _measured(statistics: Statistics, rows: Rows, span: slice) -> Array:
                 start + place.start,
                 statistics.of_block(block_of(run, None, place))[:, :COLUMN].copy(),
             )
-            for place, run in runs_of(inside, height)
+            for place, run in chunks_of(inside, height)
         ]
 
     parts = dict(rows.around(np.arange(span.start, span.stop)).sum(part))
@@ -108,7 +108,7 @@ class Calibration:
         rows = rows.without_zero_weights()
         self._model, self._rows, self._alpha = model, rows, float(alpha)
         self._statistics = Statistics.of(model, rows.profile)
-        self._count, self._width = self._statistics.placement.model.axes.shape
+        self._count, self._width = self._statistics.projector.model.axes.shape
         if not self._count:
             raise InputError("The model has no component with any variance, so nothing is unusual.")
         found = _measured(self._statistics, rows, slice(0, rows.profile.n_rows))
@@ -149,7 +149,7 @@ class Calibration:
             t2 *= max(1, _upper(self._found[:, T2], alpha, 0) / self._own_t2)
         if count == self._width:
             return Limits(alpha, t2, 0.0)
-        placement, gaps = self._statistics.placement, self._found[:, GAPS]
+        projector, gaps = self._statistics.projector, self._found[:, GAPS]
         residuals = _held_out(
             model, Refit(self._rows, model.preprocessing.scaling, bool(gaps.any()))
         )
@@ -157,7 +157,7 @@ class Calibration:
         unseen = self._statistics.unseen(gaps)
         chance = np.random.default_rng(0).gamma(unseen / 2, 2) - unseen
         spe = _upper(
-            residuals[self._observations] + placement.model.noise_variance * chance, alpha, 0
+            residuals[self._observations] + projector.model.noise_variance * chance, alpha, 0
         )
         # The folds are fitted exactly, and an approximate model may leave more than they do.
         if not model.certificate.converged:

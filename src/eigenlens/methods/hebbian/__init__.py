@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from eigenlens import memory
 from eigenlens.data.profile import Profile
 from eigenlens.errors import InputError
 from eigenlens.model import parameters
 from eigenlens.model.options import Count, Flag, Options, check_count
+from eigenlens.runtime import memory
 
 _DEFAULT_COUNT = 10
 

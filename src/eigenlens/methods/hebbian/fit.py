@@ -8,21 +8,21 @@ from functools import partial
 import numpy as np
 
 from eigenlens.arrays import Array, column_squares, result_dtype
-from eigenlens.blas import serial_blas
-from eigenlens.data.batches import batches, in_hand
-from eigenlens.data.block import Block
+from eigenlens.data.blocks import Block
 from eigenlens.data.moments import Moments, moments_of
 from eigenlens.data.operators import Covariance
 from eigenlens.data.rows import Rows
+from eigenlens.data.rows.batches import batches, in_hand
 from eigenlens.data.standardize import SMALLEST_SQUARES, Scaling, Standardized
 from eigenlens.errors import AccuracyWarning, InputError
 from eigenlens.linalg import lapack
 from eigenlens.linalg.certificate import EIGH_ROUNDING, Certificate, Tolerance
 from eigenlens.linalg.orthogonal import fix_signs, orthonormalize
 from eigenlens.methods.hebbian import HebbianOptions
-from eigenlens.methods.hebbian.network import HebbianModel, Network, Rule
+from eigenlens.methods.hebbian.network import HebbianModel, Network, SangerRule
 from eigenlens.model.fingerprint import Fingerprint
 from eigenlens.preprocessing import Preprocessing
+from eigenlens.runtime.blas import serial_blas
 
 # Unless told otherwise, `fit` makes this many passes, and more until it has taken so many steps.
 _PASSES, _STEPS = 3, 150
@@ -76,7 +76,7 @@ class _Trainer:
     def __init__(self, options: HebbianOptions) -> None:
         self.options, self.scaling = options, Scaling(scale=bool(options.scale), ddof=0)
         rate = None if isinstance(options.learning_rate, str) else float(options.learning_rate)
-        self.rule = Rule(rate, float(options.forgetting_factor), options.batch_size)
+        self.rule = SangerRule(rate, float(options.forgetting_factor), options.batch_size)
 
     def _weighed(self, rows: Rows) -> Rows:
         forgetting = self.rule.forgetting
@@ -90,7 +90,7 @@ class _Trainer:
         rng = np.random.default_rng([self.options.seed, network.steps])
         for batch in batches(rows, lambda: rule.batch_height(network, total), rng):  # noqa: B023
             whole = alone and rule.rate is None and batch.profile.n_rows == rows.profile.n_rows
-            network = rule.taught(network, replace(data, rows=batch), spread, whole)
+            network = rule.updated(network, replace(data, rows=batch), spread, whole)
         return network
 
     def _follow(self, network: Network, rows: Rows, before: Moments | None) -> Network:
@@ -100,7 +100,7 @@ class _Trainer:
             own = moments_of(self._weighed(batch))
             before = moments = _joined(own, before, rule.forgetting**batch.profile.n_rows)
             data = Standardized.of(batch, moments, self.scaling)
-            network = rule.taught(network, data, _spread(own, data))
+            network = rule.updated(network, data, _spread(own, data))
             total = data.total / moments.weight
         return network
 

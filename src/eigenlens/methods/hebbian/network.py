@@ -114,7 +114,7 @@ def remembered(count: float, forgetting: float) -> float:
 
 
 @dataclass(frozen=True, slots=True)
-class Rule:
+class SangerRule:
     """Sanger's: `w_i += rate_i * mean(y_i * (x - sum(y_j w_j for j <= i)))`, with `y = W'x`."""
 
     rate: float | None = None
@@ -140,7 +140,7 @@ class Rule:
             return self.height or _LEAST_BATCH
         return max(_LEAST_BATCH, int(self.memory(network, total)))
 
-    def taught(
+    def updated(
         self, network: Network, batch: Standardized, spread: float, whole: bool = False
     ) -> Network:
         """After one step on a batch, which is centred and scaled as all rows so far are.

@@ -11,7 +11,7 @@ import numpy as np
 from eigenlens.data.profile import Profile
 from eigenlens.errors import InputError
 from eigenlens.model import parameters
-from eigenlens.model.options import RULES, Count, Flag, Keep, Options
+from eigenlens.model.options import RULES, ComponentSelection, Count, Flag, Options
 
 Algorithm = Literal["auto", "parallel", "deflation", "picard"]
 ContrastName = Literal["auto", "logcosh", "exp", "cube"]
@@ -77,17 +77,17 @@ class ICAOptions(Options):
         """Of the log cosh contrast."""
         return parameters.finite("alpha", (self.fun_args or {}).get("alpha", 1.0))
 
-    def selection(self, profile: Profile) -> Keep:
+    def selection(self, profile: Profile) -> ComponentSelection:
         """The principal components to turn into sources, of which the null ones are left out."""
         if not self.whiten:
-            return Keep(profile.n_columns)
+            return ComponentSelection(profile.n_columns)
         if isinstance(self.n_components, str):
-            return Keep.of(self.n_components, profile, self.least)
+            return ComponentSelection.of(self.n_components, profile, self.least)
         most, (count, share) = (
             min(profile.n_rows, profile.n_columns),
             parameters.count_or_share(self.n_components),
         )
-        return Keep(min(most, count or most), share)
+        return ComponentSelection(min(most, count or most), share)
 
     def default_count(self, profile: Profile) -> Count:
         return None if profile.n_columns <= _MOST_CHANNELS else min(_COUNT_IF_WIDER, profile.n_rows)

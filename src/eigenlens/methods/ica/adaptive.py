@@ -12,11 +12,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.data.block import Block
+from eigenlens.data.blocks import Block
 from eigenlens.linalg import lapack
 from eigenlens.methods.ica.contrasts import Contrast, Cube, PerSource, Square
-from eigenlens.methods.ica.landscape import Landscape
-from eigenlens.methods.ica.search import Ending, Goal, Search, approach, random_rotation
+from eigenlens.methods.ica.objective import Objective
+from eigenlens.methods.ica.search import (
+    Search,
+    SearchResult,
+    StoppingRule,
+    approach,
+    random_rotation,
+)
 
 SKEWNESS, KURTOSIS = 1, 2
 _OTHERS = Square(), Cube()
@@ -48,8 +54,8 @@ class _Shapes:
     """The information that stands out from chance."""
 
     @classmethod
-    def of(cls, landscape: Landscape, first: Contrast, directions: Array) -> _Shapes:
-        dtype, height, count = landscape.dtype, landscape.height, len(directions)
+    def of(cls, objective: Objective, first: Contrast, directions: Array) -> _Shapes:
+        dtype, height, count = objective.dtype, objective.height, len(directions)
         directions = directions.astype(dtype)
 
         def sums(block: Block) -> Array:
@@ -66,8 +72,8 @@ class _Shapes:
                 total[5 + count :] += squares @ squares.T
             return total
 
-        size = landscape.rows.profile.n_rows
-        means = landscape.rows.sum(sums) / size
+        size = objective.rows.profile.n_rows
+        means = objective.rows.sum(sums) / size
         (slope, mean, square, pull, sixth), skews, fourths = np.split(means, [5, 5 + count])
         third, fourth = skews.diagonal(), fourths.diagonal()
         excesses = np.array([slope - pull, third, fourth - 3])
@@ -112,54 +118,56 @@ def _completed(found: Array, rotation: Array) -> tuple[Array, Array]:
 
 def _trial(
     search: Search,
-    landscape: Landscape,
+    objective: Objective,
     first: Contrast,
     rotation: Array,
     choices: Array,
     other: int,
-) -> tuple[Landscape, Ending, Array] | None:
+) -> tuple[Objective, SearchResult, Array] | None:
     """A search in which some sources have another contrast, if it ends with them further apart."""
     # Mixtures of faint sources can look far from Gaussian, so all that are left are turned.
-    left, alone = rotation[choices == 0], replace(landscape, contrast=_OTHERS[other - 1])
+    left, alone = rotation[choices == 0], replace(objective, contrast=_OTHERS[other - 1])
     start = alone.at(random_rotation(len(left), search.rng) @ left, len(left))
-    turned = approach(Goal(alone, alone.chance / 10), start, _PATIENCE, _TRIAL_STEPS)[0].rotation
-    shapes = _Shapes.of(landscape, first, turned)
+    turned = approach(StoppingRule(alone, alone.chance / 10), start, _PATIENCE, _TRIAL_STEPS)[
+        0
+    ].rotation
+    shapes = _Shapes.of(objective, first, turned)
     if not (chosen := shapes.favour(other, 1 / _MORE**2)).any():
         return None
     kept, rest = _completed(turned[chosen], rotation)
     tried = np.append(np.where(shapes.favour(other, _MORE), other, 0)[chosen], choices[kept])
-    mixed = replace(landscape, contrast=PerSource((first, *_OTHERS), tried))
-    ending = search.run(mixed, np.vstack([turned[chosen], rest]))
-    before, after = (_Shapes.of(landscape, first, at) for at in (rotation, ending.point.rotation))
+    mixed = replace(objective, contrast=PerSource((first, *_OTHERS), tried))
+    result = search.run(mixed, np.vstack([turned[chosen], rest]))
+    before, after = (_Shapes.of(objective, first, at) for at in (rotation, result.point.rotation))
     seen = np.log1p(before.information[choices, np.arange(len(choices))]).sum()
     # Each source that is searched for gains a little by chance.
     better = after.total > min(before.total + len(rotation) * before.least, _MORE * seen)
-    return (mixed, ending, tried) if better else None
+    return (mixed, result, tried) if better else None
 
 
-def run(search: Search, landscape: Landscape, rotation: Array) -> tuple[Landscape, Ending]:
+def run(search: Search, objective: Objective, rotation: Array) -> tuple[Objective, SearchResult]:
     """`Search.run`, taken further by skewness and by kurtosis wherever they see more."""
-    first, most = landscape.contrast, search.most_steps
+    first, most = objective.contrast, search.most_steps
     search.most_steps = min(most, max(int(_FIRST_SHARE * most), _TRIAL_STEPS))
-    ending = search.run(landscape, rotation)
+    result = search.run(objective, rotation)
     cut, search.most_steps = search.steps >= search.most_steps, most
     choices, shapes = np.zeros(len(rotation), int), None
     for other in SKEWNESS, KURTOSIS:
-        rotation = ending.point.rotation
-        skewed = np.abs(ending.survey.cubes).max() > _SKEWED
+        rotation = result.point.rotation
+        skewed = np.abs(result.moments.cubes).max() > _SKEWED
         doubtful = np.flatnonzero(
-            ((np.abs(ending.point.excess) < _FAINT) | skewed) & (choices == 0)
+            ((np.abs(result.point.excess) < _FAINT) | skewed) & (choices == 0)
         )
         if not len(doubtful) or len(rotation) < 2 or search.steps >= most:
             break
-        shapes = shapes or _Shapes.of(landscape, first, rotation[doubtful])
+        shapes = shapes or _Shapes.of(objective, first, rotation[doubtful])
         # What log cosh sees in a source that looks Gaussian is chance.
-        factors = np.where(np.isin(doubtful, ending.gaussian), 0, _WORTH_A_TRIAL[other])
-        faint = np.abs(ending.point.excess[doubtful]) < _FAINT
+        factors = np.where(np.isin(doubtful, result.gaussian), 0, _WORTH_A_TRIAL[other])
+        faint = np.abs(result.point.excess[doubtful]) < _FAINT
         promising = shapes.peak_between(other) or (shapes.favour(other, factors) & faint).any()
-        if promising and (better := _trial(search, landscape, first, rotation, choices, other)):
-            (landscape, ending, choices), shapes, cut = better, None, False
-    return landscape, search.run(landscape, ending.point.rotation) if cut else ending
+        if promising and (better := _trial(search, objective, first, rotation, choices, other)):
+            (objective, result, choices), shapes, cut = better, None, False
+    return objective, search.run(objective, result.point.rotation) if cut else result
 
 
 def clause(contrast: Contrast) -> list[str]:

@@ -10,14 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.arrays import DOUBLE, SINGLE, Array, DType, column_squares
-from eigenlens.blas import serial_blas
 from eigenlens.data.affine import Affine
-from eigenlens.data.containers import as_rows
-from eigenlens.data.derived import DerivedRows, sampled
+from eigenlens.data.inputs.containers import as_rows
 from eigenlens.data.moments import moments_of
 from eigenlens.data.rows import Rows, block_of
+from eigenlens.data.rows.derived import DerivedRows, sampled
 from eigenlens.data.standardize import Scaling, Standardized
 from eigenlens.errors import AccuracyWarning, InputError, InputTypeError
 from eigenlens.linalg import lapack
@@ -25,16 +23,24 @@ from eigenlens.linalg.certificate import Certificate
 from eigenlens.linalg.orthogonal import signs_of
 from eigenlens.methods.ica import ICAOptions, adaptive
 from eigenlens.methods.ica.contrasts import NAMED, Contrast, Custom, LogCosh
-from eigenlens.methods.ica.landscape import NARROW, Landscape
 from eigenlens.methods.ica.model import ICAModel
-from eigenlens.methods.ica.search import Ending, Goal, Search, approach, random_rotation
+from eigenlens.methods.ica.objective import NARROW, Objective
+from eigenlens.methods.ica.search import (
+    Search,
+    SearchResult,
+    StoppingRule,
+    approach,
+    random_rotation,
+)
 from eigenlens.methods.pca.fit import decompose
-from eigenlens.methods.pca.settings import Settings
+from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.model import parameters
 from eigenlens.model.fingerprint import Fingerprint
 from eigenlens.model.linear import LinearModel
-from eigenlens.model.options import Keep
+from eigenlens.model.options import ComponentSelection
 from eigenlens.preprocessing import Preprocessing
+from eigenlens.runtime import memory
+from eigenlens.runtime.blas import serial_blas
 
 # The first steps are taken on a sample of at least this many rows, and this many for each source.
 _SAMPLE_ROWS, _SAMPLE_DEPTH, _SAMPLE_STEPS = 5000, 400, 40
@@ -58,29 +64,29 @@ def fit_ica(rows: Rows, options: ICAOptions) -> ICAModel:
     rotation, passes = _start(start, options.algorithm, count, rng), 0
     with serial_blas(), np.errstate(all="ignore"):
         for stage, (white, dtype) in enumerate(_stages(rows, principal, contrast.takes_single)):
-            landscape = Landscape(white, contrast, dtype)
+            objective = Objective(white, contrast, dtype)
             if not stage and options.algorithm == "auto" and start is None:
-                rotation = _rehearsed(landscape, rotation, rng)
+                rotation = _warm_start(objective, rotation, rng)
             if not stage and options.fun == "auto":
-                landscape, ending = adaptive.run(search, landscape, rotation)
+                objective, result = adaptive.run(search, objective, rotation)
             else:
-                ending = search.run(landscape, rotation)
-            passes += 0 if landscape.rows.meter is rows.meter else landscape.rows.meter.passes
-            if ending.level or search.steps >= search.most_steps:
+                result = search.run(objective, rotation)
+            passes += 0 if objective.rows.meter is rows.meter else objective.rows.meter.passes
+            if result.level or search.steps >= search.most_steps:
                 break
-            rotation, contrast = ending.point.rotation, landscape.contrast
+            rotation, contrast = result.point.rotation, objective.contrast
     certificate = Certificate(
         search.solver,
-        _reasons(search, landscape, ending),
+        _reasons(search, objective, result),
         rows.meter.passes + passes,
-        ending.gradients.max(axis=1),
-        ending.angles.max(axis=1),
+        result.gradients.max(axis=1),
+        result.angles.max(axis=1),
         options.tol,
         (principal is None or principal.certificate.converged)
-        and ending.level
-        and not ending.saddles,
+        and result.level
+        and not result.saddles,
     )
-    model = _model(principal, fingerprint, ending, certificate, search.steps, options)
+    model = _model(principal, fingerprint, result, certificate, search.steps, options)
     if not certificate.converged:
         message = (  # In scikit-learn's words, so that existing warning filters still match.
             "FastICA did not converge. Consider increasing tolerance or the maximum number of "
@@ -108,9 +114,11 @@ def _given_start(options: ICAOptions, count: int) -> Array | None:
     return start.astype(DOUBLE)
 
 
-def _principal(rows: Rows, keep: Keep, options: ICAOptions) -> LinearModel:
+def _principal(rows: Rows, keep: ComponentSelection, options: ICAOptions) -> LinearModel:
     """The components that are not null, with the variances of 1/n."""
-    found = decompose(rows, keep, Settings(Scaling(scale=bool(options.scale))))[0].without_nulls()
+    found = decompose(rows, keep, SolverSettings(Scaling(scale=bool(options.scale))))[
+        0
+    ].without_nulls()
     shrink = found.divisor / rows.profile.n_rows
     if not len(found.axes):
         raise InputError("Every column is constant, so there are no sources to separate.")
@@ -154,18 +162,18 @@ def _stages(
         yield _white(rows, principal, dtype), dtype
 
 
-def _rehearsed(landscape: Landscape, rotation: Array, rng: np.random.Generator) -> Array:
+def _warm_start(objective: Objective, rotation: Array, rng: np.random.Generator) -> Array:
     """The rotation after a rough search on a sample, where the rows are many."""
-    profile = landscape.rows.profile
+    profile = objective.rows.profile
     height = max(_SAMPLE_ROWS, _SAMPLE_DEPTH * profile.n_columns)
     if profile.n_rows < 4 * height or not memory.holds(8 * height * profile.n_columns):
         return rotation
-    sample = replace(landscape, rows=as_rows(sampled(landscape.rows, height, rng, "")))
-    goal = Goal(sample, sample.chance)
-    return approach(goal, sample.at(rotation, len(rotation)), 8, _SAMPLE_STEPS)[0].rotation
+    sample = replace(objective, rows=as_rows(sampled(objective.rows, height, rng, "")))
+    stop = StoppingRule(sample, sample.chance)
+    return approach(stop, sample.at(rotation, len(rotation)), 8, _SAMPLE_STEPS)[0].rotation
 
 
-def _reasons(search: Search, landscape: Landscape, ending: Ending) -> tuple[str, ...]:
+def _reasons(search: Search, objective: Objective, result: SearchResult) -> tuple[str, ...]:
     if search.algorithm == "auto":
         parts = ["the fixed-point iteration is fastest while it makes progress"]
     else:
@@ -176,24 +184,24 @@ def _reasons(search: Search, landscape: Landscape, ending: Ending) -> tuple[str,
         parts.append(f"it left a saddle {search.escapes} time{'s' * (search.escapes > 1)}")
     if search.restarts:
         parts.append("a new start found more among the sources that looked Gaussian")
-    parts += adaptive.clause(landscape.contrast)
-    parts.append("it ended on a saddle" if ending.saddles else "no pair of sources is on a saddle")
+    parts += adaptive.clause(objective.contrast)
+    parts.append("it ended on a saddle" if result.saddles else "no pair of sources is on a saddle")
     return tuple(parts)
 
 
 def _model(
     principal: LinearModel | None,
     fingerprint: Fingerprint,
-    ending: Ending,
+    result: SearchResult,
     certificate: Certificate,
     steps: int,
     options: ICAOptions,
 ) -> ICAModel:
-    n, rotation, survey = fingerprint.n_samples, ending.point.rotation, ending.survey
-    kurtosis = survey.fourth_powers / np.where(survey.squares > 0, survey.squares**2, np.inf) - 3
+    n, rotation, moments = fingerprint.n_samples, result.point.rotation, result.moments
+    kurtosis = moments.fourth_powers / np.where(moments.squares > 0, moments.squares**2, np.inf) - 3
     if principal is None:
         unmixing, mixing, whitening, spread = rotation, rotation.T, None, 1.0
-        variances, left, preprocessing = survey.squares, 0.0, Preprocessing()
+        variances, left, preprocessing = moments.squares, 0.0, Preprocessing()
     else:
         deviations = np.sqrt(principal.variances)[:, None]
         preprocessing, left = principal.preprocessing, principal.discarded_variance
@@ -215,7 +223,7 @@ def _model(
         variances=variances[order] * (n / (n - 1)),
         discarded_variance=left * n / (n - 1),
         kurtosis=kurtosis[order],
-        gaussian=tuple(np.flatnonzero(np.isin(order, ending.gaussian)).tolist()),
+        gaussian=tuple(np.flatnonzero(np.isin(order, result.gaussian)).tolist()),
         steps=max(steps, 1),
         certificate=replace(
             certificate, residuals=certificate.residuals[order], errors=certificate.errors[order]

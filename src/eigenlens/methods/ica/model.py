@@ -9,7 +9,7 @@ import numpy as np
 
 from eigenlens.arrays import Array
 from eigenlens.data.affine import Affine
-from eigenlens.data.names import joined_words
+from eigenlens.data.inputs.names import joined_words
 from eigenlens.data.profile import Profile
 from eigenlens.model import Model
 from eigenlens.model.record import Record, require

@@ -8,7 +8,7 @@ from eigenlens.arrays import DOUBLE, SINGLE, epsilon
 from eigenlens.data.faults import check_finite
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
-from eigenlens.methods.kernel.functions import Space
+from eigenlens.methods.kernel.functions import KernelSpace
 
 _PROBES, _STRIP = 12, 96
 # A kernel is nearly the identity if a typical row's values with all others sum to less than this,
@@ -43,7 +43,7 @@ def check_symmetric(rows: Rows, matrix: Any) -> None:
         )
 
 
-def cautions(space: Space, reference: Any, n_rows: int) -> list[str]:
+def cautions(space: KernelSpace, reference: Any, n_rows: int) -> list[str]:
     """Warnings about the kernel's scale. A callable is only checked for symmetry."""
     kernel, count = space.kernel, space.count
     probes = reference[:: -(-count // _PROBES)]

@@ -5,13 +5,13 @@ Schölkopf, Smola and Müller (1998), "Nonlinear component analysis as a kernel 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.arrays import DOUBLE, EPS, Array, DType
 from eigenlens.errors import InputError, TooLargeError
 from eigenlens.linalg import direct, lapack
@@ -26,18 +26,18 @@ from eigenlens.linalg.randomized import randomized
 from eigenlens.methods.kernel import KernelOptions
 from eigenlens.methods.kernel.functions import TILE
 from eigenlens.methods.kernel.tiles import SPLIT_BYTES, CentredKernel, Tiles, TileSource, centred
-from eigenlens.methods.pca.cost import Costs
-from eigenlens.model.options import Keep
+from eigenlens.model.options import ComponentSelection
+from eigenlens.runtime import costs, memory
 
 LANDMARKS = "Approximate it with n_landmarks (--landmarks), such as 1000."
 _FEWER = f"Ask for fewer components. Or: {LANDMARKS}"
-_LONGEST_SECONDS = 3600
+# Larger fits take hours. The first is of rows² x (a row's values + 100) x (components + 150).
+_MOST_WORK, _MOST_DENSE_ROWS = 10**16, 45_000
 # Up to this size, tiles stay in cache well enough that splitting them gains nothing.
 _PLAIN_BYTES = 48e6
 # A fit that must compute tiles again in any case takes no more than this for those that it keeps.
 _PARTIAL_BYTES = 2**30
 _FIRST_GUESS, _PATIENCE, _HEAD_START = 16, 100, 300
-_READ_SECONDS, _COLUMN_SECONDS = 0.1e-9, 0.012e-9
 # An eigenvalue is null within this many times the rounding of the kernel's values.
 _NULL = 4
 # So many rows are searched for negative eigenvalues. Beyond so many, their sum is estimated.
@@ -56,6 +56,8 @@ class Problem:
     """The relative error of a typical value."""
     pair_seconds: float
     """0 for a matrix that is in memory already, of which no tile needs to be kept."""
+    row_size: float
+    """The values in a row, or what a value of the kernel costs as much as."""
     definite: bool
     threads: bool
     not_finite: Callable[[], InputError]
@@ -93,8 +95,8 @@ def _room(size: int, split: bool) -> tuple[float, float]:
 
 def _width(size: int, count: int, seconds: float) -> int:
     """Wide blocks need fewer passes, which matters when a pass computes values for `seconds`."""
-    if seconds > 2 * _READ_SECONDS:
-        return 32 if seconds < 2e-9 and count <= 64 else 64
+    if seconds > 2 * costs.KERNEL_READ:
+        return 32 if seconds < 5 * costs.KERNEL_VALUE and count <= 64 else 64
     return 8 if count <= 4 or (size < 3000 and count <= 16) else 16 if count <= 128 else 32
 
 
@@ -112,21 +114,18 @@ def _iterates(size: int, count: int, options: KernelOptions) -> bool:
     return options.solver != "dense" and 2 * count < size
 
 
-def check_feasible(size: int, count: int, pair_seconds: float, options: KernelOptions) -> None:
+def check_feasible(size: int, count: int, row_size: float, options: KernelOptions) -> None:
     """Refuse a fit that would take hours, or more memory than there is."""
-    job, pairs = f"An exact kernel PCA of {size:,} rows with {count:,} components", size**2 / 2
-    seconds = pairs * pair_seconds
+    job = f"An exact kernel PCA of {size:,} rows with {count:,} components"
     if _iterates(size, count, options):
-        again = pair_seconds * (1 - _room(size, True)[1])
-        width = _width(size, count, again)
-        passes = 10 + 4 * count / width
-        seconds += passes * pairs * (again + _READ_SECONDS + width * _COLUMN_SECONDS)
+        too_large = size**2 * (row_size + 100) * (count + 150) > _MOST_WORK
+        width = _width(size, count, 0 if _room(size, True)[1] == 1 else math.inf)
         needed = 8.0 * size * (basis_size(count, width) + 6 * (count + width))
     else:
-        seconds, needed = seconds + Costs.eigh(size), _dense_bytes(size)
+        too_large, needed = size > _MOST_DENSE_ROWS, _dense_bytes(size)
     way_out = _FEWER if count > 100 else LANDMARKS
-    if seconds > _LONGEST_SECONDS:
-        raise TooLargeError(f"{job} would take about {seconds / 3600:,.1f} hours. {way_out}")
+    if too_large:
+        raise TooLargeError(f"{job} would take hours. {way_out}")
     memory.require(needed, job, way_out)
 
 
@@ -138,9 +137,9 @@ class _Fit:
     """Holds the tiles from one try to the next."""
 
     def __init__(self, problem: Problem, options: KernelOptions, count: int) -> None:
-        self.problem, self.options, self.story = problem, options, list[str]()
+        self.problem, self.options, self.history = problem, options, list[str]()
         self.rng, self.passes = np.random.default_rng(options.seed), 0
-        check_feasible(problem.size, count, problem.pair_seconds, options)
+        check_feasible(problem.size, count, problem.row_size, options)
         large = 4 * problem.size**2 > _PLAIN_BYTES and problem.pair_seconds > 0
         self._build(large and _iterates(problem.size, count, options))
         tiles = self.tiles
@@ -165,7 +164,7 @@ class _Fit:
     def solve(self, count: int) -> tuple[Eigenpairs, str, str]:
         """At least `count` pairs, with the solver's name and the reason for it."""
         size, options = self.problem.size, self.options
-        check_feasible(size, count, self.problem.pair_seconds, options)
+        check_feasible(size, count, self.problem.row_size, options)
         named = None if options.solver == "auto" else "it was asked for by name"
         if not _iterates(size, count, options):
             return self._dense(count), "dense", named or "iterating would cost more"
@@ -175,16 +174,16 @@ class _Fit:
             pairs = Driver(self.tolerance, self.rng).approximate(solver, operator, count)
             reason = f"an approximation in {options.steps} iterations was asked for"
             return pairs, "randomized", reason
-        can_form = Costs.eigh(size) < _LONGEST_SECONDS and memory.fits(_dense_bytes(size))
+        can_form = size <= _MOST_DENSE_ROWS and memory.fits(_dense_bytes(size))
         pairs = self._krylov(count, can_form)
         if self.tiles.rounding and not self.tolerance.met(pairs, count):
-            self.story.append("six bytes a value rounded too coarsely")
+            self.history.append("six bytes a value rounded too coarsely")
             self._unsplit()
             pairs = self._krylov(count, can_form)
         # Large negative eigenvalues can hide small positive ones from an iteration.
         hidden = not self.problem.definite and pairs.values[-1] <= self.tolerance.null
         if can_form and ((hidden and size <= 5000) or not self.tolerance.met(pairs, count)):
-            self.story.append("krylov left some components in doubt")
+            self.history.append("krylov left some components in doubt")
             return self._dense(count), "dense", "it is the most accurate route"
         kept = f"{self.tiles.kept_share:.0%} of the kernel's tiles were kept in memory"
         reason = named or "iterating costs less than reducing the matrix"
@@ -247,7 +246,7 @@ def spectrum(problem: Problem, options: KernelOptions) -> KernelSpectrum:
 
     if share:
         total = trace if trace > tolerance.null else values.sum() or 1.0
-        count = Keep(size, share).reaching(values / total)
+        count = ComponentSelection(size, share).reaching(values / total)
     if options.remove_zero_eig or options.count is None:
         count = min(count, int(np.count_nonzero(values)))
     values, vectors = values[:count], np.ascontiguousarray(pairs.vectors[:, :count])
@@ -255,7 +254,7 @@ def spectrum(problem: Problem, options: KernelOptions) -> KernelSpectrum:
     sizes = np.where(values > 0, values, values.max(initial=0) or 1.0)
     certificate = Certificate(
         solver,
-        (*fit.story, reason),
+        (*fit.history, reason),
         fit.passes + fit.tiles.passes,
         (pairs.residuals[:count] + tolerance.floor) / sizes,
         (pairs.errors[:count] + tolerance.floor) / sizes,

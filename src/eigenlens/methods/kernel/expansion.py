@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from eigenlens.arrays import Array, DType
-from eigenlens.data.block import Block
-from eigenlens.data.derived import runs_of
+from eigenlens.data.blocks import Block
 from eigenlens.data.rowmap import RowMap
 from eigenlens.data.rows import Rows
+from eigenlens.data.rows.derived import chunks_of
 from eigenlens.linalg import skinny
-from eigenlens.methods.kernel.functions import TILE, Kernel, Space
+from eigenlens.methods.kernel.functions import TILE, Kernel, KernelSpace
 from eigenlens.preprocessing import Preprocessing
 
 
@@ -36,9 +36,9 @@ class Expansion:
     """Those of `rows`."""
 
     @cached_property
-    def space(self) -> Space:
+    def space(self) -> KernelSpace:
         with np.errstate(all="ignore"):
-            return Space.of(self.kernel, self.rows, self.preprocessing)
+            return KernelSpace.of(self.kernel, self.rows, self.preprocessing)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "space"}
@@ -48,7 +48,7 @@ class Expansion:
 class KernelProjection(RowMap):
     """From rows to scores, a tile of the kernel at a time."""
 
-    space: Space
+    space: KernelSpace
     coefficients: Array
     offset: Array
     dtype: DType
@@ -64,7 +64,7 @@ class KernelProjection(RowMap):
 
     def fill(self, block: Block, out: Array) -> None:
         total, term = np.empty((2, min(TILE, len(out)), self.width))
-        for rows, run in runs_of(block.values, TILE):
+        for rows, run in chunks_of(block.values, TILE):
             points = self.space.points(run)
             scores = total[: len(points)]
             scores[:] = -self.offset

@@ -9,12 +9,11 @@ from typing import Any, cast
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, EPS, Array, DType, epsilon, result_dtype
-from eigenlens.blas import serial_blas
-from eigenlens.data.derived import gathered, sampled
 from eigenlens.data.faults import check_finite
 from eigenlens.data.matrices import dense, is_dense
 from eigenlens.data.moments import moments_of
 from eigenlens.data.rows import Rows
+from eigenlens.data.rows.derived import gathered, sampled
 from eigenlens.data.standardize import Standardized
 from eigenlens.errors import InputError, KernelWarning
 from eigenlens.linalg.certificate import Tolerance
@@ -25,7 +24,7 @@ from eigenlens.methods.kernel.functions import (
     MEDIAN_ROWS,
     TILE,
     Kernel,
-    Space,
+    KernelSpace,
     median_gamma,
     not_finite,
 )
@@ -34,10 +33,14 @@ from eigenlens.methods.kernel.model import KernelModel
 from eigenlens.methods.kernel.nystrom import approximate
 from eigenlens.methods.pca.fit import missed
 from eigenlens.model.fingerprint import Fingerprint
-from eigenlens.parallel import interruptible
 from eigenlens.preprocessing import Preprocessing
+from eigenlens.runtime import costs
+from eigenlens.runtime.blas import serial_blas
+from eigenlens.runtime.parallel import interruptible
 
 _LONG_ROWS = 2000
+# A call of a Python function takes as long as a product of rows of this many values.
+_CALLABLE_SIZE = 30_000
 # float32 products are good enough for a search while values carry no more units of rounding.
 _SINGLE_COARSENESS = 8
 
@@ -80,10 +83,11 @@ def _settled(rows: Rows, options: KernelOptions) -> tuple[Kernel, Preprocessing,
 
 def _exact(rows: Rows, options: KernelOptions, scored: bool) -> KernelModel:
     size = rows.profile.n_rows
-    exact.check_feasible(size, exact.first_count(size, options), 0.6e-9, options)
+    row_size = _CALLABLE_SIZE if callable(options.kernel) else rows.profile.entries / size
+    exact.check_feasible(size, exact.first_count(size, options), row_size, options)
     matrix = gathered(rows, exact.LANDMARKS)
     kernel, preprocessing, fingerprint = _settled(rows, options)
-    space = Space.of(kernel, matrix, preprocessing).lowered()
+    space = KernelSpace.of(kernel, matrix, preprocessing).lowered()
     kernel = space.kernel
     problem = exact.Problem(
         partial(_evaluated, space, space.coarseness <= _SINGLE_COARSENESS),
@@ -91,6 +95,7 @@ def _exact(rows: Rows, options: KernelOptions, scored: bool) -> KernelModel:
         result_dtype(rows.profile.dtype),
         EPS * space.coarseness,
         space.pair_seconds,
+        row_size,
         kernel.definite,
         kernel.function is None,
         partial(not_finite, kernel),
@@ -101,7 +106,7 @@ def _exact(rows: Rows, options: KernelOptions, scored: bool) -> KernelModel:
     return model
 
 
-def _evaluated(space: Space, single: bool, row: int, dtype: DType) -> Callable[[int], Array]:
+def _evaluated(space: KernelSpace, single: bool, row: int, dtype: DType) -> Callable[[int], Array]:
     dtype = dtype if single and space.kernel.name == "rbf" else DOUBLE
     left = space.tiles[row].cast(dtype).leading()
     return lambda column: space.between(left, space.tiles[column].cast(dtype))
@@ -131,7 +136,8 @@ def _precomputed(rows: Rows, options: KernelOptions, scored: bool) -> KernelMode
         profile.n_rows,
         result_dtype(profile.dtype),
         epsilon(profile.dtype) / 4,
-        0.0 if is_dense(matrix) else 2e-9,
+        0.0 if is_dense(matrix) else 2 * costs.SPARSE_ENTRY,
+        0,
         False,
         True,
         lambda: InputError("The kernel's values overflow when squared. Divide it by a constant."),
@@ -191,14 +197,14 @@ def _by_landmarks(rows: Rows, options: KernelOptions) -> KernelModel:
     rng = np.random.default_rng(options.seed)
     kernel, preprocessing, fingerprint = _settled(rows, options)
     pool = sampled(rows, landmarks.pool_size(wanted), rng, landmarks.FEWER)
-    space = Space.of(kernel, pool, preprocessing).lowered()
+    space = KernelSpace.of(kernel, pool, preprocessing).lowered()
     kernel = space.kernel
     if kernel.function is None and not kernel.definite:
         raise landmarks.indefinite()
     cautions = checks.cautions(space, pool, rows.profile.n_rows)
     indices, factor = landmarks.choose(space, pool, wanted, rng)
     chosen = pool[indices]
-    space = Space.of(kernel, chosen, preprocessing)
+    space = KernelSpace.of(kernel, chosen, preprocessing)
     del pool
     found = approximate(
         rows if kernel.function is None else rows.in_parts(1), space, chosen, factor, options

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, EPS, Array
-from eigenlens.data.derived import runs_of
+from eigenlens.data.blocks.points import Coordinates, Points
 from eigenlens.data.matrices import dense, is_dense
-from eigenlens.data.points import Frame, Points
+from eigenlens.data.rows.derived import chunks_of
 from eigenlens.errors import InputError, InputTypeError
-from eigenlens.parallel import even_spans, spread, threads_for
 from eigenlens.preprocessing import Preprocessing
+from eigenlens.runtime import costs
+from eigenlens.runtime.parallel import even_spans, parallel_map, threads_for
 
 TILE = 480
 MEDIAN_ROWS = 960
@@ -104,11 +105,11 @@ class Kernel:
 
 
 @dataclass(frozen=True)
-class Space:
+class KernelSpace:
     """A kernel between any rows and some reference rows, which are held in tiles."""
 
     kernel: Kernel
-    frame: Frame
+    frame: Coordinates
     tiles: tuple[Points, ...]
     preprocessing: Preprocessing
     container: Any
@@ -117,12 +118,12 @@ class Space:
     @classmethod
     def of(
         cls, kernel: Kernel, reference: Any, preprocessing: Preprocessing | None = None
-    ) -> Space:
+    ) -> KernelSpace:
         """Rows are preprocessed before the kernel sees them."""
         preprocessing = preprocessing or Preprocessing()
         unit = {"rbf": (2 * kernel.gamma) ** 0.5, "laplacian": kernel.gamma, "cosine": 1.0}
         factors = np.full(reference.shape[1], unit.get(kernel.name, kernel.gamma**0.5))
-        frame = Frame.of(
+        frame = Coordinates.of(
             reference,
             preprocessing.mean,
             preprocessing.divide(factors),
@@ -130,12 +131,12 @@ class Space:
             preprocessing.mean_remainder,
         )
         space = cls(kernel, frame, (), preprocessing, type(reference))
-        runs = [run for _, run in runs_of(reference, TILE)]
+        runs = [run for _, run in chunks_of(reference, TILE)]
         shares = even_spans(len(runs), threads_for(min(len(runs), reference.size // 2**19)))
-        parts = spread(lambda share: [space.points(run) for run in runs[share]], shares)
+        parts = parallel_map(lambda share: [space.points(run) for run in runs[share]], shares)
         return replace(space, tiles=tuple(chain.from_iterable(parts)))
 
-    def lowered(self) -> Space:
+    def lowered(self) -> KernelSpace:
         """With the kernel's constant left out, if most of its values lie near that constant."""
         kernel, sizes = self.kernel, self.tiles[0].sizes
         if kernel.name == "poly":
@@ -193,7 +194,7 @@ class Space:
     def columns(self, matrix: Any) -> Array:
         """The kernel of each row of a matrix with each reference row."""
         out = np.empty((matrix.shape[0], self.count))
-        for rows, run in runs_of(matrix, TILE):
+        for rows, run in chunks_of(matrix, TILE):
             for place, tile in self.strips(self.points(run)):
                 out[rows, place] = tile
         return out
@@ -224,16 +225,20 @@ class Space:
 
     @property
     def pair_seconds(self) -> float:
-        """The modelled time of one value, in the units of `methods.cost`."""
+        """The modelled time of one value, in the units of `runtime.costs`."""
         if self.kernel.function is not None:
-            return 3e-6
+            return costs.KERNEL_CALLABLE
         stored = self.tiles[0].stored
         if not is_dense(stored):
             count, entries = len(self.tiles[0]), int(stored.nnz)
             meetings = float((np.bincount(stored.indices).astype(DOUBLE) ** 2).sum())
-            return 1e-9 + (0.5e-9 * meetings + 2e-9 * entries) / count**2
-        each = 1.5e-10 if self.kernel.name == "laplacian" else 1e-11
-        return 0.4e-9 + each * int(stored.shape[1])
+            return costs.SPARSE_ENTRY * (1 + (meetings / 2 + 2 * entries) / count**2)
+        each = (
+            costs.KERNEL_CITYBLOCK_COLUMN
+            if self.kernel.name == "laplacian"
+            else costs.KERNEL_COLUMN
+        )
+        return costs.KERNEL_VALUE + each * int(stored.shape[1])
 
 
 def _inverse_lengths(points: Points) -> Array:
@@ -263,7 +268,7 @@ def median_gamma(name: str, sample: Any, scale: Array | None) -> float:
     """One over the median distance between rows that differ: squared, but for "laplacian"."""
     cityblock = name == "laplacian"
     factors = np.ones(sample.shape[1]) if scale is None else 1 / scale
-    points = Frame.of(
+    points = Coordinates.of(
         sample, None, factors, "cityblock" if cityblock else "euclidean", None
     ).points(sample)
     distances = points.cityblock(points) if cityblock else -2 * points.leading().products(points)

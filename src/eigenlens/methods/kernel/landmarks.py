@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.arrays import EPS, Array, column_squares
 from eigenlens.errors import InputError
 from eigenlens.linalg import skinny
-from eigenlens.methods.kernel.functions import TILE, Space, not_finite
-from eigenlens.parallel import spread, threads_for
+from eigenlens.methods.kernel.functions import TILE, KernelSpace, not_finite
+from eigenlens.runtime import memory
+from eigenlens.runtime.parallel import parallel_map, threads_for
 
 _BLOCK, _CANDIDATES = 64, 3
 # A pivot below this share of its point's own variance would be mostly rounding.
@@ -31,7 +31,9 @@ def pool_size(landmarks: int) -> int:
     return max(2 * landmarks, min(max(10 * landmarks, 10_000), _POOL_VALUES // landmarks))
 
 
-def choose(space: Space, pool: Any, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def choose(
+    space: KernelSpace, pool: Any, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
     """At most `count` of the space's reference rows, the anchor first, and the others' factor."""
     size = space.count
     count = min(count, size)
@@ -45,7 +47,7 @@ def choose(space: Space, pool: Any, count: int, rng: np.random.Generator) -> tup
                 out[index * TILE : (index + 1) * TILE] = space.between(left, space.tiles[index]).T
 
         threads = threads_for(len(space.tiles)) if space.kernel.function is None else 1
-        spread(fill, range(threads))
+        parallel_map(fill, range(threads))
         return out
 
     diagonal = np.concatenate([space.diagonal(tile) for tile in space.tiles])

@@ -15,8 +15,8 @@ from eigenlens.methods.kernel import KernelOptions
 from eigenlens.methods.kernel.functions import Kernel
 from eigenlens.methods.kernel.model import KernelModel
 from eigenlens.methods.pca.fit import decompose
-from eigenlens.methods.pca.settings import Settings
-from eigenlens.model.options import Keep
+from eigenlens.methods.pca.settings import SolverSettings
+from eigenlens.model.options import ComponentSelection
 
 
 def fit_linear(rows: Rows, options: KernelOptions) -> KernelModel:
@@ -25,8 +25,8 @@ def fit_linear(rows: Rows, options: KernelOptions) -> KernelModel:
     most = min(profile.n_rows, profile.n_columns)
     model, _ = decompose(
         rows,
-        Keep(min(options.count or most, most), options.share),
-        Settings(
+        ComponentSelection(min(options.count or most, most), options.share),
+        SolverSettings(
             options.scaling,
             "auto" if options.steps is None else "randomized",
             options.tol,

@@ -12,17 +12,17 @@ import numpy as np
 from eigenlens.arrays import Array, column_squares, result_dtype
 from eigenlens.data import digits
 from eigenlens.data.affine import Affine
-from eigenlens.data.containers import as_rows
-from eigenlens.data.derived import runs_of
+from eigenlens.data.inputs.containers import as_rows
 from eigenlens.data.matrices import is_dense
 from eigenlens.data.moments import moments_of
 from eigenlens.data.profile import Profile
 from eigenlens.data.rowmap import RowMap
+from eigenlens.data.rows.derived import chunks_of
 from eigenlens.errors import InputError
 from eigenlens.methods.kernel import KERNELS
 from eigenlens.methods.kernel.expansion import Expansion, KernelProjection
 from eigenlens.methods.kernel.functions import TILE, Kernel
-from eigenlens.methods.kernel.preimage import Fading, FixedPoint
+from eigenlens.methods.kernel.preimage import FixedPoint, ScoreShrinkage
 from eigenlens.methods.kernel.regression import Learned, Regression
 from eigenlens.model import WEIGHTS, Model
 from eigenlens.model.fingerprint import Fingerprint
@@ -95,13 +95,13 @@ class KernelModel(Model):
         if parts.rows is None:
             raise InputError("A precomputed kernel has no rows for scores to be mapped back to.")
         if self.kernel.name == "rbf":
-            return FixedPoint(parts, self._fading, dtype)
+            return FixedPoint(parts, self._shrinkage, dtype)
         return Learned(self._regression, dtype)
 
     @cached_property
-    def _fading(self) -> Fading:
+    def _shrinkage(self) -> ScoreShrinkage:
         assert isinstance(self.components, Expansion)
-        return Fading.of(self.components)
+        return ScoreShrinkage.of(self.components)
 
     @cached_property
     def _regression(self) -> Regression:
@@ -188,7 +188,7 @@ def _correlations(parts: Expansion) -> Array:
     moments, scores = moments_of(rows), parts.scores - parts.scores.mean(axis=0)
     shift = moments.mean * is_dense(parts.rows)
     products = np.zeros((len(shift), scores.shape[1]))
-    for place, run in runs_of(parts.rows, TILE):
+    for place, run in chunks_of(parts.rows, TILE):
         products += (run - shift if is_dense(run) else run).T @ scores[place]
     lengths = np.sqrt(np.outer(column_squares(scores), moments.squares))
     correlations: Array = products.T / np.where(lengths > 0, lengths, np.inf)

@@ -12,21 +12,22 @@ from typing import Any
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, EPS, Array, column_squares, result_dtype
-from eigenlens.data.block import Block
-from eigenlens.data.containers import as_rows
-from eigenlens.data.derived import DerivedRows, runs_of
+from eigenlens.data.blocks import Block
+from eigenlens.data.blocks.points import Points
+from eigenlens.data.inputs.containers import as_rows
 from eigenlens.data.moments import moments_of
-from eigenlens.data.points import Points
 from eigenlens.data.rows import Rows
+from eigenlens.data.rows.derived import DerivedRows, chunks_of
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
 from eigenlens.linalg.certificate import Certificate, Tolerance
 from eigenlens.linalg.direct import semidefinite_factor
 from eigenlens.methods.kernel import KernelOptions
-from eigenlens.methods.kernel.functions import TILE, Space, not_finite
+from eigenlens.methods.kernel.functions import TILE, KernelSpace, not_finite
 from eigenlens.methods.pca.fit import decompose
-from eigenlens.methods.pca.settings import Settings
-from eigenlens.model.options import Keep
+from eigenlens.methods.pca.settings import SolverSettings
+from eigenlens.model.options import ComponentSelection
+from eigenlens.runtime import costs
 
 # Kernel columns are multiplied first and whitened afterwards, at a third of the cost, if that
 # errs by no more than this share of the largest eigenvalue.
@@ -60,7 +61,7 @@ class _Within:
     mean: Array
 
 
-def _anchored(space: Space, whitening: Array | None, matrix: Any) -> Array:
+def _anchored(space: KernelSpace, whitening: Array | None, matrix: Any) -> Array:
     """The kernel with each landmark less that with the anchor, whitened if that is asked for."""
     columns = space.columns(matrix)
     columns -= columns[:, :1].copy()
@@ -68,7 +69,7 @@ def _anchored(space: Space, whitening: Array | None, matrix: Any) -> Array:
 
 
 def _within(
-    rows: Rows, space: Space, factor: Array, whitening: Array, options: KernelOptions
+    rows: Rows, space: KernelSpace, factor: Array, whitening: Array, options: KernelOptions
 ) -> _Within:
     count, rank = rows.profile.n_rows, len(factor)
     if not rank:
@@ -84,11 +85,13 @@ def _within(
         features = as_rows(np.pad(root, [(0, rank - len(root)), (0, 0)]))
         mean = moments.mean @ whitening
     else:
-        seconds, rounding = seconds + 2e-11 * count * rank**2, 0.0
+        seconds, rounding = seconds + 2 * costs.GEMM_FLOP[DOUBLE] * count * rank**2, 0.0
         features = DerivedRows(rows, partial(_anchored, space, whitening), rank, seconds)
     scaling = Scaling(centre=mean is None, ddof=0)
-    keep = Keep(min(rank, options.count or rank))
-    model, data = decompose(features, keep, Settings(scaling, tol=options.tol, seed=options.seed))
+    keep = ComponentSelection(min(rank, options.count or rank))
+    model, data = decompose(
+        features, keep, SolverSettings(scaling, tol=options.tol, seed=options.seed)
+    )
     values = model.variances * model.divisor
     return _Within(
         values,
@@ -99,13 +102,13 @@ def _within(
     )
 
 
-def _anchored_trace(rows: Rows, space: Space, anchor: Points) -> Array:
+def _anchored_trace(rows: Rows, space: KernelSpace, anchor: Points) -> Array:
     """The sum of all rows' squared distances from the anchor in feature space, and of its terms."""
     own = space.diagonal(anchor)[0]
 
     def part(block: Block) -> Array:
         total = np.zeros(2)
-        for _, run in runs_of(block.values, 8 * TILE):
+        for _, run in chunks_of(block.values, 8 * TILE):
             points = space.points(run)
             near = space.between(points.leading(), anchor)[:, 0]
             diagonal = space.diagonal(points)
@@ -127,11 +130,11 @@ def _kept(within: _Within, total: float, n_rows: int, options: KernelOptions) ->
             f"variance, less than the {100 * options.share:g}% asked for. Raise n_landmarks "
             "(--landmarks), or ask for less."
         )
-    return min(real, Keep(real, options.share).reaching(within.values / total))
+    return min(real, ComponentSelection(real, options.share).reaching(within.values / total))
 
 
 def approximate(
-    rows: Rows, space: Space, landmarks: Any, factor: Array, options: KernelOptions
+    rows: Rows, space: KernelSpace, landmarks: Any, factor: Array, options: KernelOptions
 ) -> Approximation:
     """`space` holds the `landmarks`, whose first is the anchor of the others' `factor`."""
     from scipy.linalg import solve_triangular

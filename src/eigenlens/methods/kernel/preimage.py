@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, EPS, Array, DType, column_squares
-from eigenlens.data.block import Block
-from eigenlens.data.derived import runs_of
+from eigenlens.data.blocks import Block
+from eigenlens.data.blocks.points import Points
 from eigenlens.data.matrices import dense
-from eigenlens.data.points import Points
 from eigenlens.data.rowmap import RowMap
 from eigenlens.data.rows import Rows
+from eigenlens.data.rows.derived import chunks_of
 from eigenlens.methods.kernel.expansion import Expansion
-from eigenlens.methods.kernel.functions import TILE, Space
+from eigenlens.methods.kernel.functions import TILE, KernelSpace
 
 _MOST_STEPS, _LONGEST_STRIDE = 200, 8.0
 # A point has settled when it moves by this share of the kernel's width, or of the data's spread.
@@ -29,7 +29,7 @@ _TELLING, _FADING_SAMPLE, _FAINTEST = 0.8, 200, 1e-4
 
 
 @dataclass(frozen=True)
-class Fading:
+class ScoreShrinkage:
     """Noise moves a row away from all others alike, which shrinks its uncentred scores.
 
     Its nearest point in feature space then tends to the mean row. So scores that are clearly
@@ -43,7 +43,7 @@ class Fading:
     """The least that passes for ordinary in each direction; 0 where length cannot tell."""
 
     @classmethod
-    def of(cls, expansion: Expansion) -> Fading:
+    def of(cls, expansion: Expansion) -> ScoreShrinkage:
         origin = -expansion.kernel_means @ expansion.coefficients
         uncentred = expansion.scores - origin
         lengths = np.sqrt(column_squares(uncentred.T)) + 1e-300
@@ -73,7 +73,7 @@ class FixedPoint(RowMap):
     """
 
     expansion: Expansion
-    fading: Fading
+    shrinkage: ScoreShrinkage
     dtype: DType
 
     @property
@@ -87,17 +87,17 @@ class FixedPoint(RowMap):
     def fill(self, block: Block, out: Array) -> None:
         expansion, space = self.expansion, self.expansion.space
         height = max(16, min(TILE, _WEIGHTS_BYTES // (8 * space.count)))
-        for place, run in runs_of(block.values, height):
-            scores = self.fading.undone(dense(run).astype(DOUBLE))
+        for place, run in chunks_of(block.values, height):
+            scores = self.shrinkage.undone(dense(run).astype(DOUBLE))
             nearest = (scores @ expansion.scores.T + expansion.kernel_means).argmax(axis=1)
             start = dense(space.points(expansion.rows[nearest]).coordinates)
             weights = scores @ expansion.coefficients.T + expansion.mean_weights
-            rows = space.frame.rows(_climb(space, weights, start.copy()))
+            rows = space.frame.rows(_ascend(space, weights, start.copy()))
             rows[~np.isfinite(scores).all(axis=1)] = np.nan
             out[place] = rows
 
 
-def _survey(space: Space, weights: Array, at: Array) -> tuple[Array, Array, Array]:
+def _evaluate(space: KernelSpace, weights: Array, at: Array) -> tuple[Array, Array, Array]:
     """At each point: f less its constant part, that sum's rounding, and the fixed-point step."""
     sizes, level = column_squares(at.T), space.kernel.level
     points = Points.of(at, -sizes / 2, sizes, np.zeros(len(at)))
@@ -116,10 +116,10 @@ def _survey(space: Space, weights: Array, at: Array) -> tuple[Array, Array, Arra
     return heights, 64 * EPS * (1 + sizes) * np.sqrt(bulk * space.count), pull
 
 
-def _climb(space: Space, weights: Array, points: Array) -> Array:
+def _ascend(space: KernelSpace, weights: Array, points: Array) -> Array:
     """Fixed-point steps, stretched by Barzilai and Borwein's rule and halved where they fail."""
     settled = _SETTLED**2 * min(1.0, float(np.mean([tile.sizes.mean() for tile in space.tiles])))
-    heights, _, steps = _survey(space, weights, points)
+    heights, _, steps = _evaluate(space, weights, points)
     strides, moving = np.ones(len(points)), np.arange(len(points))
     for _ in range(_MOST_STEPS):
         lengths = column_squares(steps[moving].T)
@@ -130,7 +130,7 @@ def _climb(space: Space, weights: Array, points: Array) -> Array:
             moving, weights, lengths = moving[going], weights[going], lengths[going]
         stride, step = np.minimum(strides[moving], lengths**-0.5), steps[moving]
         trial = points[moving] + stride[:, None] * step
-        height, rounding, following = _survey(space, weights, trial)
+        height, rounding, following = _evaluate(space, weights, trial)
         better = height >= heights[moving] - rounding
         curvature = np.einsum("ij,ij->i", step, step - following) / (stride * lengths)
         strides[moving] = np.where(

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenlens import memory
 from eigenlens.arrays import DOUBLE, Array, DType, column_squares
-from eigenlens.data.block import Block
-from eigenlens.data.derived import runs_of
+from eigenlens.data.blocks import Block
 from eigenlens.data.matrices import dense, is_dense
 from eigenlens.data.rowmap import RowMap
+from eigenlens.data.rows.derived import chunks_of
 from eigenlens.linalg import lapack
 from eigenlens.methods.kernel.expansion import Expansion
-from eigenlens.methods.kernel.functions import MEDIAN_ROWS, TILE, Kernel, Space, median_gamma
+from eigenlens.methods.kernel.functions import MEDIAN_ROWS, TILE, Kernel, KernelSpace, median_gamma
+from eigenlens.runtime import memory
 
 _MOST_EXAMPLES, _SKETCH = 10_000, 32
 _RIDGES = 10.0 ** np.arange(-12, 0.5, 0.5)
@@ -27,7 +27,7 @@ _RIDGES = 10.0 ** np.arange(-12, 0.5, 0.5)
 class Regression:
     """Ridge regression of rows on their scores and on RBF features of those, with an intercept."""
 
-    space: Space
+    space: KernelSpace
     unit: float
     """What scores are divided by, to be of the same size as the other features."""
     centre: Array
@@ -48,7 +48,7 @@ class Regression:
         width = len(intercept)
         unit = float(np.sqrt(np.mean(scores**2))) or 1.0 if scores.size else 1.0
         centres = _padded(scores[:MEDIAN_ROWS] / unit)
-        space = Space.of(Kernel("rbf", median_gamma("rbf", centres, None)), centres)
+        space = KernelSpace.of(Kernel("rbf", median_gamma("rbf", centres, None)), centres)
         size = len(centres) + centres.shape[1]
         job = "Learning the way back from scores"
         memory.require(8 * size * (3 * len(chosen) + 2 * width), job, "Fit fewer columns.")
@@ -80,7 +80,7 @@ def _padded(scores: Array) -> Array:
     return scores if scores.shape[1] else np.zeros((len(scores), 1))
 
 
-def _features(space: Space, scores: Array) -> Array:
+def _features(space: KernelSpace, scores: Array) -> Array:
     scores = _padded(scores)
     return np.hstack([scores, space.columns(scores)])
 
@@ -98,7 +98,7 @@ class Learned(RowMap):
 
     def fill(self, block: Block, out: Array) -> None:
         fit = self.regression
-        for place, run in runs_of(block.values, TILE):
+        for place, run in chunks_of(block.values, TILE):
             features = _features(fit.space, dense(run).astype(DOUBLE) / fit.unit)
             out[place] = fit.intercept
             out[place, fit.used] = (features - fit.centre) @ fit.weights + fit.intercept[fit.used]

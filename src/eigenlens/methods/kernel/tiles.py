@@ -10,7 +10,7 @@ import numpy as np
 from eigenlens.arrays import DOUBLE, SINGLE, Array, DType
 from eigenlens.linalg import skinny
 from eigenlens.methods.kernel.functions import TILE
-from eigenlens.parallel import checkpoint, spread, threads_for
+from eigenlens.runtime.parallel import checkpoint, parallel_map, threads_for
 
 TileSource = Callable[[int, DType], Callable[[int], Array]]
 """Given a row of tiles and the least precision, a function from a column to its tile."""
@@ -104,7 +104,7 @@ class Tiles:
             return sums, sum(squares)
 
         self.passes += 1
-        sums, squares = zip(*spread(build, self._shares), strict=True)
+        sums, squares = zip(*parallel_map(build, self._shares), strict=True)
         self._kept = {place: self._kept[place] for place in places}  # In an order that repeats.
         return np.sum(sums, axis=0), diagonal, sum(squares) ** 0.5
 
@@ -135,7 +135,7 @@ class Tiles:
             return images
 
         self.passes += 1
-        images, *others = spread(multiply, self._shares)
+        images, *others = parallel_map(multiply, self._shares)
         for other in others:
             images += other
         return images
@@ -153,7 +153,7 @@ class Tiles:
                 matrix[columns, rows] = part.T
 
         self.passes += 1
-        spread(lambda share: self._walk(share, DOUBLE, use), self._shares)
+        parallel_map(lambda share: self._walk(share, DOUBLE, use), self._shares)
         return matrix
 
     @property

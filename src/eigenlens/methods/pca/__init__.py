@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from eigenlens.data.standardize import Scaling
-from eigenlens.methods.pca.settings import SOLVERS, Settings
+from eigenlens.methods.pca.settings import SOLVERS, SolverSettings
 from eigenlens.model import parameters
 from eigenlens.model.options import Options
 
@@ -28,7 +28,7 @@ class PCAOptions(Options):
         parameters.flags(self, "copy", "whiten")
         check_solver_options(self, "svd_solver", "iterated_power")
 
-    def settings(self) -> Settings:
+    def settings(self) -> SolverSettings:
         return solver_settings(self, True, self.svd_solver, self.iterated_power)
 
 
@@ -44,8 +44,8 @@ def check_solver_options(options: Any, solver: str, steps: str) -> None:
     parameters.choice("power_iteration_normalizer", normalizer, ("auto", "QR", "LU", "none"))
 
 
-def solver_settings(options: Any, centre: bool, solver: str, steps: int | str) -> Settings:
-    return Settings(
+def solver_settings(options: Any, centre: bool, solver: str, steps: int | str) -> SolverSettings:
+    return SolverSettings(
         Scaling(centre, bool(options.scale), float(options.ddof)),
         solver,
         float(options.tol),

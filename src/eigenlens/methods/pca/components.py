@@ -8,7 +8,7 @@ import numpy as np
 
 from eigenlens.arrays import Array
 from eigenlens.data.affine import Affine, Residuals
-from eigenlens.data.block import Block
+from eigenlens.data.blocks import Block
 from eigenlens.data.standardize import Standardized
 from eigenlens.linalg.orthogonal import complete
 from eigenlens.methods.pca.routes import Solution

@@ -1,7 +1,4 @@
-"""A model of each route's time and memory. Only ratios between its times matter.
-
-The constants are seconds, fitted on two cores of a current x86 processor.
-"""
+"""A model of each route's time and memory. Its coefficients are in `runtime.costs`."""
 
 from __future__ import annotations
 
@@ -12,16 +9,12 @@ from eigenlens.arrays import DOUBLE, SINGLE, DType, result_dtype
 from eigenlens.data.profile import COMPILED_ENTRIES, DENSE_PRODUCTS_FROM, Profile
 from eigenlens.linalg.direct import krylov_pays, subset_pays
 from eigenlens.linalg.krylov import basis_size
+from eigenlens.runtime import costs
 
-_SYRK_FLOP = {DOUBLE: 1 / 110e9, SINGLE: 1 / 240e9}
-_GEMM_FLOP = {DOUBLE: 1 / 105e9, SINGLE: 1 / 270e9}
-_READ_ENTRY = {DOUBLE: 0.35e-9, SINGLE: 0.12e-9}
-_CONVERT_ENTRY = 0.3e-9
-_SPARSE_ENTRY = 1.0e-9
-_SPARSE_PAIR = 2.5e-9
-_QR_FLOP = 1 / 25e9
-_CALL = 6e-5
-_STEP = 1.5e-4
+# A typical Krylov run takes so many steps, and so many more for each block of wanted pairs.
+_DENSE_STEPS, _SPARSE_STEPS, _STEPS_A_BLOCK = 9, 14, 4
+# The share of a whole eigendecomposition that the reduction to tridiagonal form takes.
+_REDUCTION_SHARE = 0.28
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,17 +39,17 @@ class Costs:
         profile = self.profile
         if profile.sparse:
             panels = math.ceil(width * dtype.itemsize / 64)
-            work = panels * (profile.entries + 60 * self.dim) * _SPARSE_ENTRY
-            return _CALL + profile.pass_seconds + work
-        each = _READ_ENTRY[dtype] + 4 * width * _GEMM_FLOP[dtype]
+            work = panels * (profile.entries + 60 * self.dim) * costs.SPARSE_ENTRY
+            return costs.PASS + profile.pass_seconds + work
+        each = costs.READ_ENTRY[dtype] + 4 * width * costs.GEMM_FLOP[dtype]
         if profile.dtype.itemsize < dtype.itemsize or (profile.on_disk and profile.dtype != dtype):
-            each += _CONVERT_ENTRY
-        return _CALL + profile.pass_seconds + profile.entries * each
+            each += costs.CONVERT_ENTRY
+        return costs.PASS + profile.pass_seconds + profile.entries * each
 
     def step(self, width: int, count: int, dtype: DType) -> float:
         """One iteration: a product, and orthogonalising it against a basis for `count` pairs."""
         basis = 0.6 * basis_size(count, width)
-        orthogonalise = _STEP + 12 * self.dim * basis * width * _GEMM_FLOP[dtype]
+        orthogonalise = costs.ITERATION + 12 * self.dim * basis * width * costs.GEMM_FLOP[dtype]
         return self.product(width, dtype) + orthogonalise
 
     def krylov_width(self, count: int) -> int:
@@ -74,10 +67,12 @@ class Costs:
     def krylov(self, count: int) -> float:
         """A whole run on a typical spectrum, with its float64 finish."""
         width = self.krylov_width(count)
-        steps = (14 if self.profile.sparse else 9) + 4 * count / width
+        steps = (
+            _SPARSE_STEPS if self.profile.sparse else _DENSE_STEPS
+        ) + _STEPS_A_BLOCK * count / width
         tests = steps / 2 / self.krylov_stride(width, count)
         return (
-            self.profile.entries * 3 * _CONVERT_ENTRY
+            self.profile.entries * 3 * costs.CONVERT_ENTRY
             + steps * self.step(width, count, SINGLE)
             + tests * self.eigh(int(0.7 * basis_size(count, width)))
             + self.product(count, DOUBLE)
@@ -85,35 +80,38 @@ class Costs:
 
     @property
     def least_krylov(self) -> float:
-        return 9 * (_CALL + _STEP)
+        return _DENSE_STEPS * (costs.PASS + costs.ITERATION)
 
     @staticmethod
     def eigh(dim: int) -> float:
-        return 0.4e-10 * dim**3 + 4e-8 * dim**2
+        return costs.EIGH_CUBE * dim**3 + costs.EIGH_SQUARE * dim**2
 
     def formed(self, count: int | None, precision: DType) -> float:
         """Forming the operator and finding `count` of its eigenpairs, or all."""
         profile, dim = self.profile, self.dim
-        time = self.length * dim**2 * _SYRK_FLOP[precision] + profile.entries * _READ_ENTRY[DOUBLE]
+        time = (
+            self.length * dim**2 * costs.SYRK_FLOP[precision]
+            + profile.entries * costs.READ_ENTRY[DOUBLE]
+        )
         if profile.sparse and profile.entries < DENSE_PRODUCTS_FROM * self.length * dim:
             time = (
-                profile.entries**2 / self.length * _SPARSE_PAIR
-                + 10 * profile.entries * _SPARSE_ENTRY
+                profile.entries**2 / self.length * costs.SPARSE_PAIR
+                + 10 * profile.entries * costs.SPARSE_ENTRY
             )
         if precision == SINGLE and not self.exact:
-            time += profile.entries * _CONVERT_ENTRY
+            time += profile.entries * costs.CONVERT_ENTRY
             if result_dtype(profile.dtype) == DOUBLE:
-                time += 10 * _CALL + self.product(count or dim, DOUBLE)
+                time += 10 * costs.PASS + self.product(count or dim, DOUBLE)
         elif precision == DOUBLE and profile.dtype != DOUBLE:
-            time += profile.entries * _CONVERT_ENTRY
-        time += 2e-8 * dim**2
+            time += profile.entries * costs.CONVERT_ENTRY
+        time += costs.FORMED_FINISH * dim**2
         if count is not None and krylov_pays(dim, count):
-            return time + (15 + count / 2) * (_STEP + 2.5e-10 * dim**2)
+            return time + (15 + count / 2) * (costs.ITERATION + costs.FORMED_PRODUCT * dim**2)
         some = count is not None and subset_pays(dim, count)
-        return time + self.eigh(dim) * (0.28 + 3 * (count or 0) / dim if some else 1)
+        return time + self.eigh(dim) * (_REDUCTION_SHARE + 3 * (count or 0) / dim if some else 1)
 
     def full(self) -> float:
-        return 2 * self.length * self.dim**2 * _QR_FLOP + 3 * self.eigh(self.dim)
+        return 2 * self.length * self.dim**2 * costs.QR_FLOP + 3 * self.eigh(self.dim)
 
     def result_bytes(self, count: int) -> float:
         """The axes, with the copies made while they are put in order."""

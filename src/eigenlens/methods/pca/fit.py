@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from eigenlens.arrays import SINGLE, Array, result_dtype
-from eigenlens.blas import serial_blas
 from eigenlens.data.rounding import ordinary_resolution
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Standardized
@@ -13,19 +12,20 @@ from eigenlens.errors import AccuracyWarning
 from eigenlens.linalg.certificate import Certificate, Tolerance
 from eigenlens.linalg.lapack import LapackError
 from eigenlens.linalg.orthogonal import fix_signs
-from eigenlens.methods.counting.floor import advise
-from eigenlens.methods.counting.minka import most_likely_count
-from eigenlens.methods.counting.spectrum import Spectrum
 from eigenlens.methods.pca import PCAOptions
 from eigenlens.methods.pca.components import ResolvedPairs
 from eigenlens.methods.pca.plan import Route, is_tiny, plan
 from eigenlens.methods.pca.routes import Solution, follow
-from eigenlens.methods.pca.settings import Settings
+from eigenlens.methods.pca.settings import SolverSettings
+from eigenlens.methods.rank.minka import most_likely_count
+from eigenlens.methods.rank.noise_floor import apply_rule
+from eigenlens.methods.rank.spectrum import Spectrum
 from eigenlens.model.fingerprint import Fingerprint
 from eigenlens.model.linear import LinearModel
-from eigenlens.model.options import Keep
-from eigenlens.parallel import interruptible
+from eigenlens.model.options import ComponentSelection
 from eigenlens.preprocessing import Preprocessing
+from eigenlens.runtime.blas import serial_blas
+from eigenlens.runtime.parallel import interruptible
 
 # Below this many multiplications BLAS would start no threads, so there are none to hold.
 _SHORT_WORK = 3e5
@@ -38,14 +38,16 @@ def fit_pca(rows: Rows, options: PCAOptions) -> LinearModel:
     return principal_axes(rows, keep, options.settings())
 
 
-def principal_axes(rows: Rows, keep: Keep, settings: Settings) -> LinearModel:
+def principal_axes(rows: Rows, keep: ComponentSelection, settings: SolverSettings) -> LinearModel:
     """`decompose`, with the axes in the precision of the rows."""
     model = decompose(rows, keep, settings)[0]
     model.axes = model.axes.astype(result_dtype(rows.profile.dtype), copy=False)
     return model
 
 
-def decompose(rows: Rows, keep: Keep, settings: Settings) -> tuple[LinearModel, Standardized]:
+def decompose(
+    rows: Rows, keep: ComponentSelection, settings: SolverSettings
+) -> tuple[LinearModel, Standardized]:
     """Float64 axes by the cheapest route that meets the tolerance, and the data as decomposed."""
     rows = rows.without_zero_weights()
     sides = rows.profile.n_rows, rows.profile.n_columns
@@ -62,28 +64,30 @@ def decompose(rows: Rows, keep: Keep, settings: Settings) -> tuple[LinearModel, 
     return interruptible(serially) if work > _LONG_WORK else serially()
 
 
-def spectrum_of(rows: Rows, count: int, settings: Settings) -> Spectrum:
+def spectrum_of(rows: Rows, count: int, settings: SolverSettings) -> Spectrum:
     """The first `count` components, as the rules for their number take them."""
-    model, data = decompose(rows, Keep(count), settings)
+    model, data = decompose(rows, ComponentSelection(count), settings)
     model, total = model.warn().without_nulls(), model.total_variance or 1.0
     return Spectrum.of(model.shares, model.axes.T, model.discarded_variance / total, data)
 
 
-def _decompose(rows: Rows, keep: Keep, settings: Settings) -> tuple[LinearModel, Standardized]:
-    count, story, checked = 1, list[str](), settings.known is not None
+def _decompose(
+    rows: Rows, keep: ComponentSelection, settings: SolverSettings
+) -> tuple[LinearModel, Standardized]:
+    count, history, checked = 1, list[str](), settings.known is not None
     while True:
-        route, solution = _solve(rows, keep, settings, count, story)
+        route, solution = _solve(rows, keep, settings, count, history)
         found = ResolvedPairs.of(solution)
         if len(found.shares) < solution.count and not checked:
             checked, resolution = True, ordinary_resolution(rows, solution.operator.data.moments)
             if np.any(resolution < rows.profile.resolution):
                 rows = rows.with_resolutions(np.asarray(resolution))
-                story.append("a few gross rows held most of the input's rounding")
+                history.append("a few gross rows held most of the input's rounding")
                 continue
         count = _count_needed(found, solution, keep)
         if count <= solution.count:
             break
-        story.append(f"{route.solver} found that {solution.count:,} components are too few")
+        history.append(f"{route.solver} found that {solution.count:,} components are too few")
 
     data = solution.operator.data
     kept, advice = keep.count, None
@@ -93,14 +97,14 @@ def _decompose(rows: Rows, keep: Keep, settings: Settings) -> tuple[LinearModel,
         shares = _padded(found.shares, data.rank_limit)
         kept = most_likely_count(shares, data.n_independent, len(data.live))
     elif keep.rule:
-        advice = advise(_spectrum(found, keep.count, solution), keep.rule)
+        advice = apply_rule(_spectrum(found, keep.count, solution), keep.rule)
         kept = advice.kept(keep.least, len(found.shares))
     axes = found.completed(kept, data)
     fix_signs(axes, Tolerance.of(result_dtype(rows.profile.dtype)).residual)
     unit, discarded = data.total / data.divisor, found.discarded(kept, solution)
     certificate = Certificate(
         route.solver,
-        (*story, route.reason),
+        (*history, route.reason),
         rows.meter.passes,
         _padded(found.residuals, kept, _null_residual(solution) if kept > len(found.shares) else 0),
         _padded(found.errors, kept),
@@ -137,9 +141,9 @@ def _spectrum(found: ResolvedPairs, count: int, solution: Solution) -> Spectrum:
 
 
 def _solve(
-    rows: Rows, keep: Keep, settings: Settings, count: int, story: list[str]
+    rows: Rows, keep: ComponentSelection, settings: SolverSettings, count: int, history: list[str]
 ) -> tuple[Route, Solution]:
-    """The first route that converges, or else the last. Those that give way go into `story`."""
+    """The first route that converges, or else the last. Those that give way go into `history`."""
     last = failure = None
     for route in plan(rows.profile, keep, settings, count):
         if last and route.precision == SINGLE and last[1].beyond_single:
@@ -147,16 +151,16 @@ def _solve(
         try:
             solution = follow(route, rows, keep, settings)
         except LapackError as error:
-            story.append(f"LAPACK did not converge in {route.solver}")
+            history.append(f"LAPACK did not converge in {route.solver}")
             failure = error
             continue
         if solution is None:
-            story.append("float32 could not hold the sums")
+            history.append("float32 could not hold the sums")
             continue
         if solution.converged or route.budget == np.inf:
             return route, solution
         last = route, solution
-        story.append(
+        history.append(
             f"{route.solver} had not converged when its budget ran out"
             if route.budget
             else f"{route.solver} in {route.precision} rounded too coarsely"
@@ -167,7 +171,7 @@ def _solve(
     return last
 
 
-def _count_needed(found: ResolvedPairs, solution: Solution, keep: Keep) -> int:
+def _count_needed(found: ResolvedPairs, solution: Solution, keep: ComponentSelection) -> int:
     """How many components must be computed to settle which ones are kept."""
     count, limit = solution.count, solution.operator.data.rank_limit
     if found.exhausted:

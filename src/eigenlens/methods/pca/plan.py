@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from eigenlens import memory
 from eigenlens.arrays import DOUBLE, SINGLE, DType, result_dtype
 from eigenlens.data.profile import Profile
 from eigenlens.methods.pca.cost import Costs
-from eigenlens.methods.pca.settings import Settings
-from eigenlens.model.options import Keep
+from eigenlens.methods.pca.settings import SolverSettings
+from eigenlens.model.options import ComponentSelection
+from eigenlens.runtime import memory
 
 # Up to this many multiplications, n x d x min(n, d), the most accurate route costs nothing to
 # speak of.
@@ -50,7 +50,9 @@ class Route:
     budget: float = 0.0
 
 
-def plan(profile: Profile, keep: Keep, settings: Settings, count: int = 1) -> Iterator[Route]:
+def plan(
+    profile: Profile, keep: ComponentSelection, settings: SolverSettings, count: int = 1
+) -> Iterator[Route]:
     """The routes that fit in memory, cheapest first and most accurate last.
 
     `count` is how many components a share of variance is known to need at least.
@@ -83,7 +85,7 @@ def plan(profile: Profile, keep: Keep, settings: Settings, count: int = 1) -> It
     )
 
 
-def is_tiny(profile: Profile, settings: Settings) -> bool:
+def is_tiny(profile: Profile, settings: SolverSettings) -> bool:
     """Whether a sparse matrix has so few cells that a dense copy is the quickest way."""
     return settings.solver == "auto" and profile.n_rows * profile.n_columns <= 2 * SMALL_WORK
 
@@ -93,7 +95,7 @@ def _is_wide(profile: Profile) -> bool:
 
 
 def _candidates(
-    costs: Costs, keep: Keep, settings: Settings, count: int
+    costs: Costs, keep: ComponentSelection, settings: SolverSettings, count: int
 ) -> Iterator[tuple[Route, float]]:
     """Routes with the bytes that each needs."""
     profile, solver = costs.profile, settings.solver
@@ -133,7 +135,9 @@ def _candidates(
     yield Route("full", reason, count, costs.transposed), costs.full_bytes(count)
 
 
-def _iterative(costs: Costs, settings: Settings, reason: str, count: int, budget: float) -> Route:
+def _iterative(
+    costs: Costs, settings: SolverSettings, reason: str, count: int, budget: float
+) -> Route:
     solver = {"auto": "krylov", "arpack": "krylov"}.get(settings.solver, settings.solver)
     if settings.steps is not None and settings.solver in ("auto", "randomized", "power"):
         solver = "power" if solver == "power" else "randomized"

@@ -23,8 +23,8 @@ from eigenlens.linalg.power import power
 from eigenlens.linalg.randomized import randomized
 from eigenlens.methods.pca.cost import Costs
 from eigenlens.methods.pca.plan import Route
-from eigenlens.methods.pca.settings import Settings
-from eigenlens.model.options import Keep
+from eigenlens.methods.pca.settings import SolverSettings
+from eigenlens.model.options import ComponentSelection
 
 # A formed matrix whose eigenvalues may err by more than this gives no start for a float64 finish.
 _USABLE_START = 1e-3
@@ -48,7 +48,9 @@ class Solution:
         return beyond_single(self.pairs.values, self.count)
 
 
-def follow(route: Route, rows: Rows, keep: Keep, settings: Settings) -> Solution | None:
+def follow(
+    route: Route, rows: Rows, keep: ComponentSelection, settings: SolverSettings
+) -> Solution | None:
     """Take `route`. None means that the data's magnitude is beyond its precision."""
     precision, known = (
         route.precision if route.solver == "covariance_eigh" else None,
@@ -93,7 +95,7 @@ def follow(route: Route, rows: Rows, keep: Keep, settings: Settings) -> Solution
     return Solution(operator, pairs, count, tolerance, tolerance.met(pairs, count))
 
 
-def _count(pairs: Eigenpairs, count: int, keep: Keep, data: Standardized) -> int:
+def _count(pairs: Eigenpairs, count: int, keep: ComponentSelection, data: Standardized) -> int:
     if keep.share is None:
         return count
     return min(max(count, keep.reaching(pairs.values)), data.rank_limit)
@@ -103,7 +105,7 @@ def _formed(
     operator: DataOperator,
     precision: DType,
     count: int,
-    keep: Keep,
+    keep: ComponentSelection,
     tolerance: Tolerance,
     rng: np.random.Generator,
 ) -> tuple[Eigenpairs, int]:
@@ -140,7 +142,7 @@ def _iterate(
     route: Route,
     operator: DataOperator,
     count: int,
-    settings: Settings,
+    settings: SolverSettings,
     tolerance: Tolerance,
     rng: np.random.Generator,
 ) -> Eigenpairs:

@@ -10,7 +10,7 @@ SOLVERS = ("auto", "full", "covariance_eigh", "gram", "krylov", "arpack", "rando
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class SolverSettings:
     """Everything about a fit but its data and its number of components."""
 
     scaling: Scaling = field(default_factory=Scaling)

@@ -7,9 +7,9 @@ from typing import Any
 
 from eigenlens.data.profile import Profile
 from eigenlens.data.standardize import Scaling
-from eigenlens.methods.pca.settings import Settings
+from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.model import parameters
-from eigenlens.model.options import Count, Keep, Options
+from eigenlens.model.options import ComponentSelection, Count, Options
 
 MOST_STEPS = 1000
 
@@ -39,9 +39,11 @@ class PPCAOptions(Options):
         """Whether to keep the count of the best penalised likelihood, which imputes best."""
         return isinstance(self.n_components, str) and self.n_components == "likelihood"
 
-    def selection(self, profile: Profile) -> Keep:
-        return Keep.of(None if self.by_likelihood else self.n_components, profile, self.least)
+    def selection(self, profile: Profile) -> ComponentSelection:
+        return ComponentSelection.of(
+            None if self.by_likelihood else self.n_components, profile, self.least
+        )
 
-    def settings(self) -> Settings:
+    def settings(self) -> SolverSettings:
         scaling = Scaling(True, bool(self.scale), float(self.ddof), self.unstored == "missing")
-        return Settings(scaling, tol=float(self.tol), seed=self.seed)
+        return SolverSettings(scaling, tol=float(self.tol), seed=self.seed)

@@ -7,16 +7,16 @@ import math
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.methods.ppca.fitter import Fitter
+from eigenlens.methods.ppca.fitter import EMFitter
 from eigenlens.model.linear import LinearModel
-from eigenlens.model.options import Keep
+from eigenlens.model.options import ComponentSelection
 
 MOST_SUPPORTED = 50
 _FIRST_GUESS = 16
 # A component of pure noise gains about 1 in log-likelihood for each of its parameters.
 _PRICE = 2
-# The search tries no count whose fit is modelled to take longer than this.
-_SEARCH_SECONDS = 60
+# The search tries no count that takes more multiplications in a step.
+_SEARCH_WORK = 15 * 10**10
 
 
 def _penalty(count: int, width: int, cells: float) -> float:
@@ -46,12 +46,12 @@ def supported_by_spectrum(variances: Array, left: float, size: float, width: int
     return int(np.argmax(scores)) + 1 if scores else 1
 
 
-def supported(fitter: Fitter, most: int) -> int:
+def supported(fitter: EMFitter, most: int) -> int:
     """The count with the best penalised likelihood."""
     # The likelihood is that of a sample whose size is its total weight, and is rescaled.
     weights = fitter.rows.weights()
     worth = 1.0 if weights is None else fitter.rows.n_independent() / float(weights.sum())
-    width, cells = len(fitter.census.counts), worth * float(fitter.census.counts.sum())
+    width, cells = len(fitter.observed.counts), worth * float(fitter.observed.counts.sum())
     scores = dict[int, float]()
 
     def tried(count: int) -> None:
@@ -67,7 +67,7 @@ def supported(fitter: Fitter, most: int) -> int:
         tried(count)
         beyond = sum(other > best() for other in scores)
         following = min(most, count + max(1, count // 2))
-        if beyond == 2 or following == count or fitter.seconds(following) > _SEARCH_SECONDS:
+        if beyond == 2 or following == count or fitter.work(following) > _SEARCH_WORK:
             break
         count = following
     for _ in range(4):  # Halve the larger space beside the best.
@@ -80,9 +80,9 @@ def supported(fitter: Fitter, most: int) -> int:
     return best()
 
 
-def _guessed(fitter: Fitter, keep: Keep) -> int:
+def _guessed(fitter: EMFitter, keep: ComponentSelection) -> int:
     """How many components hold the share, by the filled rows' spectrum."""
-    total, count = fitter.census.variances.sum() or 1.0, min(_FIRST_GUESS, keep.count)
+    total, count = fitter.observed.variances.sum() or 1.0, min(_FIRST_GUESS, keep.count)
     while True:
         variances = fitter.guess(count).variances
         needed = keep.reaching(variances / total)
@@ -92,7 +92,7 @@ def _guessed(fitter: Fitter, keep: Keep) -> int:
         count = min(2 * count, keep.count)
 
 
-def reaching(fitter: Fitter, sample: Fitter, keep: Keep) -> LinearModel:
+def reaching(fitter: EMFitter, sample: EMFitter, keep: ComponentSelection) -> LinearModel:
     """The model of the fewest components that hold the share. The `sample` says where to look."""
     assert keep.share is not None
     count = _guessed(fitter, keep) if sample is fitter else reaching(sample, sample, keep).shape[0]

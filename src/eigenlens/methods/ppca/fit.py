@@ -8,18 +8,18 @@ from dataclasses import replace
 import numpy as np
 
 from eigenlens.arrays import result_dtype
-from eigenlens.blas import serial_blas
-from eigenlens.data.observed import observed_range
+from eigenlens.data.blocks.observed import observed_range
 from eigenlens.data.rows import Rows
 from eigenlens.errors import AccuracyWarning, InputError
 from eigenlens.methods.pca.fit import decompose, principal_axes
 from eigenlens.methods.ppca import PPCAOptions, counts
-from eigenlens.methods.ppca.advice import advise_around_gaps
-from eigenlens.methods.ppca.census import Census
-from eigenlens.methods.ppca.fitter import Fitter
+from eigenlens.methods.ppca.fitter import EMFitter
+from eigenlens.methods.ppca.moments import ObservedMoments
+from eigenlens.methods.ppca.rules import rule_around_gaps
 from eigenlens.model.linear import Likelihood, LinearModel
-from eigenlens.model.options import Keep
-from eigenlens.parallel import interruptible
+from eigenlens.model.options import ComponentSelection
+from eigenlens.runtime.blas import serial_blas
+from eigenlens.runtime.parallel import interruptible
 
 _LONG_ENTRIES = 10**6
 
@@ -52,11 +52,13 @@ def _sample_size(model: LinearModel, rows: Rows) -> float:
     return min(rows.n_independent(), len(np.unique(scores.round(6), axis=0)))
 
 
-def _closed_form(rows: Rows, keep: Keep, options: PPCAOptions, n_empty: int) -> LinearModel:
+def _closed_form(
+    rows: Rows, keep: ComponentSelection, options: PPCAOptions, n_empty: int
+) -> LinearModel:
     """The fit of complete rows, from which so many empty ones were left out."""
     width = rows.profile.n_columns
     if options.by_likelihood:
-        most = Keep(min(keep.count, counts.MOST_SUPPORTED))
+        most = ComponentSelection(min(keep.count, counts.MOST_SUPPORTED))
         model = decompose(rows, most, options.settings())[0]
         size, left = _sample_size(model, rows), model.discarded_variance
         model = model.leading(counts.supported_by_spectrum(model.variances, left, size, width))
@@ -73,17 +75,17 @@ def _closed_form(rows: Rows, keep: Keep, options: PPCAOptions, n_empty: int) -> 
     return model
 
 
-def _around_gaps(rows: Rows, keep: Keep, options: PPCAOptions) -> LinearModel:
+def _around_gaps(rows: Rows, keep: ComponentSelection, options: PPCAOptions) -> LinearModel:
     settings = options.settings()
-    census = Census.of(rows, settings.scaling)
-    whole = None if options.solver == "em" else census.only_whole_rows(rows)
+    observed = ObservedMoments.of(rows, settings.scaling)
+    whole = None if options.solver == "em" else observed.only_whole_rows(rows)
     if whole is not None:
         keep = replace(keep, count=min(keep.count, whole.profile.n_rows))
-        return _closed_form(whole, keep, options, census.n_empty_rows)
+        return _closed_form(whole, keep, options, observed.n_empty_rows)
     if keep.rule == "mle":
         raise InputError('"mle" needs data with no gaps. Ask for a count, a share, or "auto".')
-    fitter = Fitter(rows, census, settings, options.max_iter)
-    advice = advise_around_gaps(fitter, keep)[0] if keep.rule else None
+    fitter = EMFitter(rows, observed, settings, options.max_iter)
+    advice = rule_around_gaps(fitter, keep)[0] if keep.rule else None
     if advice is not None:
         model = fitter.fit(advice.kept(keep.least, keep.count))
     elif keep.share:

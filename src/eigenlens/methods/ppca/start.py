@@ -9,14 +9,14 @@ from functools import partial
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, Array, DType
-from eigenlens.data.block import Block
+from eigenlens.data.blocks import Block
 from eigenlens.data.rows import Rows
 from eigenlens.linalg.certificate import Eigenpairs, Tolerance
 from eigenlens.linalg.driver import Driver
 from eigenlens.linalg.operator import SymmetricOperator
 from eigenlens.linalg.randomized import randomized
-from eigenlens.methods.ppca.census import Census
-from eigenlens.methods.ppca.em import climb
+from eigenlens.methods.ppca.em import run_em
+from eigenlens.methods.ppca.moments import ObservedMoments
 from eigenlens.methods.ppca.step import joined, separated
 
 _STEPS, _JITTER = 3, 0.02
@@ -28,7 +28,7 @@ class _Filled:
     """The covariance of the filled rows."""
 
     rows: Rows
-    census: Census
+    observed: ObservedMoments
     dtype: DType = DOUBLE
 
     @property
@@ -36,7 +36,7 @@ class _Filled:
         return self.rows.profile.n_columns
 
     def __matmul__(self, vectors: Array) -> Array:
-        reading, vectors = self.census.reading, np.ascontiguousarray(vectors)
+        reading, vectors = self.observed.reading, np.ascontiguousarray(vectors)
 
         def part(block: Block) -> Array:
             images = np.zeros_like(vectors)
@@ -44,7 +44,7 @@ class _Filled:
                 images += tile.by_variable(tile.by_row(vectors) * weights)
             return images
 
-        return self.rows.sum(part) / self.census.weight
+        return self.rows.sum(part) / self.observed.weight
 
 
 @dataclass(frozen=True)
@@ -72,49 +72,53 @@ def _leading(operator: SymmetricOperator, count: int, seed: int) -> Eigenpairs:
 
 
 @dataclass(frozen=True)
-class Guess:
+class InitialEstimate:
     """Leading axes, as columns, and the variances that complete rows would have along them."""
 
     axes: Array
     variances: Array
-    census: Census
+    observed: ObservedMoments
     seed: int
 
     @classmethod
-    def of(cls, rows: Rows, census: Census, count: int, seed: int) -> Guess:
-        pairs = _leading(_Filled(rows, census), count, seed)
+    def of(cls, rows: Rows, observed: ObservedMoments, count: int, seed: int) -> InitialEstimate:
+        pairs = _leading(_Filled(rows, observed), count, seed)
         # With a share p of each column observed, filling makes C into p C p + p (1 - p) diag(C).
-        shares, squares = census.counts / census.weight, pairs.vectors**2
-        diagonal = (shares * (1 - shares) * census.variances) @ squares
+        shares, squares = observed.counts / observed.weight, pairs.vectors**2
+        diagonal = (shares * (1 - shares) * observed.variances) @ squares
         variances = np.maximum(pairs.values - diagonal, pairs.values * shares.min())
-        return cls(pairs.vectors, np.maximum(variances, 0) / (shares @ squares) ** 2, census, seed)
+        return cls(
+            pairs.vectors, np.maximum(variances, 0) / (shares @ squares) ** 2, observed, seed
+        )
 
     @classmethod
-    def rehearsed(cls, rows: Rows, census: Census, count: int, seed: int) -> Guess:
+    def warm_started(
+        cls, rows: Rows, observed: ObservedMoments, count: int, seed: int
+    ) -> InitialEstimate:
         """From a rough, larger fit of the standardised columns.
 
         Filling gives each large column a false direction of its own, which EM may never give up.
         """
-        width, (even, spreads) = len(census.counts), census.evened()
+        width, (even, spreads) = len(observed.counts), observed.evened()
         more = min(count + _SPARE, width - 1)
         start = cls.of(rows, even, more, seed).point(more)
-        loadings, _, log_noise = separated(climb(rows, even, start, 1e-2, _REHEARSAL).point, width)
-        noises = math.exp(log_noise) * census.variances
+        loadings, _, log_noise = separated(run_em(rows, even, start, 1e-2, _REHEARSAL).point, width)
+        noises = math.exp(log_noise) * observed.variances
         pairs = _leading(_Modelled(loadings * spreads[:, None], noises), count, seed)
-        return cls(pairs.vectors, np.maximum(pairs.values, 0), census, seed)
+        return cls(pairs.vectors, np.maximum(pairs.values, 0), observed, seed)
 
     def point(self, count: int) -> Array:
-        census, width = self.census, len(self.axes)
+        observed, width = self.observed, len(self.axes)
         variances = self.variances[:count]
-        left = census.variances.sum() - variances.sum()
+        left = observed.variances.sum() - variances.sum()
         # The guess is rough, and too much noise is the safer error.
-        lost = 1 - census.counts.mean() / census.weight
+        lost = 1 - observed.counts.mean() / observed.weight
         smallest = variances[variances > 1e-14 * width].min(initial=width)
-        noise = max(left / (width - count), 0.1 * lost * smallest, census.least_noise)
-        noise = max(min(noise, smallest), census.least_noise)
+        noise = max(left / (width - count), 0.1 * lost * smallest, observed.least_noise)
+        noise = max(min(noise, smallest), observed.least_noise)
         loadings = self.axes[:, :count] * np.sqrt(np.maximum(variances - noise, 0.1 * noise))
         # Columns that are never observed together would otherwise start, and stay, on a saddle.
-        jitter = _JITTER * lost * np.sqrt(np.minimum(noise, census.variances))[:, None]
+        jitter = _JITTER * lost * np.sqrt(np.minimum(noise, observed.variances))[:, None]
         loadings += jitter * np.random.default_rng(self.seed).standard_normal(loadings.shape)
-        assert census.reading.offset is not None
-        return joined(loadings, census.reading.offset, math.log(noise))
+        assert observed.reading.offset is not None
+        return joined(loadings, observed.reading.offset, math.log(noise))

@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eigenlens.arrays import Array, column_squares
-from eigenlens.data.block import Block
-from eigenlens.data.observed import Observed, Reading
+from eigenlens.data.blocks import Block
+from eigenlens.data.blocks.observed import CellReader, Observed
 from eigenlens.data.rows import Rows
 from eigenlens.linalg.batched import Factors, diagonal_places, packed_outers, unpacked
-from eigenlens.methods.ppca.census import Census
+from eigenlens.methods.ppca.moments import ObservedMoments
 from eigenlens.model.posterior import Latent, Posterior
 
 # Complete rows are solved apart from the others if they are at least this share of a tile.
@@ -76,7 +76,7 @@ class _Sums:
         self.common[1] += moments.sum(axis=1)
 
 
-def _sums(reading: Reading, latent: Latent, block: Block) -> _Sums:
+def _sums(reading: CellReader, latent: Latent, block: Block) -> _Sums:
     width, size = len(latent.loadings), latent.count + 1
     packed = size * (size + 1) // 2
     sums = _Sums(
@@ -94,11 +94,11 @@ def _sums(reading: Reading, latent: Latent, block: Block) -> _Sums:
 
 
 @dataclass(frozen=True)
-class Survey:
+class EMStep:
     """What a pass shows at `point`.
 
-    Each vector starts with the logarithms of the scales that `Census.rescaled` takes, if there are
-    any to find. The rest is as `joined` makes it, in the census's own units.
+    Each vector starts with the logarithms of the scales that `ObservedMoments.rescaled` takes, if
+    there are any to find. The rest is as `joined` makes it, in those moments' own units.
     """
 
     point: Array
@@ -109,7 +109,7 @@ class Survey:
     scale_slopes: Array
     """The likelihood's derivatives by those logarithms."""
 
-    def gain_over(self, before: Survey) -> float:
+    def gain_over(self, before: EMStep) -> float:
         """The rise in likelihood that does not come from a change of the scales."""
         change = (self.point - before.point)[: len(self.scale_slopes)]
         drift = (self.scale_slopes + before.scale_slopes) @ change / 2
@@ -123,13 +123,13 @@ def in_units(parameters: Array, scales: Array) -> Array:
     return np.append(parameters[:-1].reshape(len(scales), -1) / scales[:, None], parameters[-1])
 
 
-def survey(rows: Rows, census: Census, point: Array) -> Survey:
-    width, log_scales = rows.profile.n_columns, point[: census.n_scales]
+def em_step(rows: Rows, observed: ObservedMoments, point: Array) -> EMStep:
+    width, log_scales = rows.profile.n_columns, point[: observed.n_scales]
     scales = np.exp(log_scales)
-    parameters, census = in_units(point[len(scales) :], scales), census.rescaled(scales)
+    parameters, observed = in_units(point[len(scales) :], scales), observed.rescaled(scales)
     loadings, mean, log_noise = separated(parameters, width)
-    latent, reading = Latent(loadings, math.exp(log_noise)), replace(census.reading, offset=mean)
-    size, cells = latent.count + 1, float(census.counts.sum())
+    latent, reading = Latent(loadings, math.exp(log_noise)), replace(observed.reading, offset=mean)
+    size, cells = latent.count + 1, float(observed.counts.sum())
     sums = rows.sum(lambda block: _sums(reading, latent, block), size=latent.outers.nbytes)
     likelihood, error = sums.totals
 
@@ -142,10 +142,10 @@ def survey(rows: Rows, census: Census, point: Array) -> Survey:
         pulls[part] -= explained
         changes[part] = Factors.of(moments, size).solve(np.ascontiguousarray(pulls[part].T)).T
     noise = max(error - np.vdot(changes, pulls), 1e-6 * error) / cells
-    floored = max(noise, census.least_noise)
+    floored = max(noise, observed.least_noise)
 
     # z is given a free mean and covariance, which are then folded into the parameters.
-    moments = unpacked(sums.common[1, :, None], size)[:, :, 0] / census.weight
+    moments = unpacked(sums.common[1, :, None], size)[:, :, 0] / observed.weight
     centre = moments[-1, :-1]
     covariance = moments[:-1, :-1] - np.outer(centre, centre)
     root = np.linalg.cholesky(covariance + 1e-14 * np.diag(moments.diagonal()[:-1]))
@@ -154,16 +154,16 @@ def survey(rows: Rows, census: Census, point: Array) -> Survey:
     slope = (error / latent.noise - cells) / 2 if floored == noise else 0.0
     gradient, step = np.append(pulls / latent.noise, slope), following - parameters
     if not len(scales):
-        return Survey(point, float(likelihood), gradient, step, scales)
+        return EMStep(point, float(likelihood), gradient, step, scales)
 
     # Each column's expected squared error, before the step and after it.
-    errors = census.squares_about(mean) - fitted - 2 * np.vecdot(pulls[:, :-1], loadings)
+    errors = observed.squares_about(mean) - fitted - 2 * np.vecdot(pulls[:, :-1], loadings)
     left = np.maximum(errors - np.vecdot(changes, pulls), 0)
-    rescaling = census.log_rescaling(column_squares((better @ root).T), left, floored, scales)
-    return Survey(
+    rescaling = observed.log_rescaling(column_squares((better @ root).T), left, floored, scales)
+    return EMStep(
         point,
-        float(likelihood - census.counts @ log_scales),
+        float(likelihood - observed.counts @ log_scales),
         np.append(np.zeros(width), in_units(gradient, scales)),
         np.append(rescaling, in_units(step, 1 / scales)),
-        errors / latent.noise - census.counts,
+        errors / latent.noise - observed.counts,
     )

@@ -1,0 +1,1 @@
+"""What users pass: arrays, dataframes, files that were read, weights and column names."""
