@@ -1,5 +1,7 @@
 """Independent answers: planted spectra, and LAPACK's SVD of carefully centred data."""
 
+from dataclasses import asdict, is_dataclass
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -116,3 +118,9 @@ def assert_certified(model, variances, doubts):
     errors = np.abs(found - variances[:count]) - doubts[:count]
     certified = model.certificate_.errors * np.where(found, found, found[0])
     assert (errors <= certified).all(), (errors / np.maximum(certified, 1e-300)).max()
+
+
+def state(estimator):
+    """All that an estimator holds, in a form that `assert_equal` can compare."""
+    held = vars(estimator).items()
+    return {name: asdict(value) if is_dataclass(value) else value for name, value in held}

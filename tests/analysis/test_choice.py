@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import eigenlens as el
 from eigenlens.analysis.cross_validation import cell_errors
-from eigenlens.methods.rank import spectrum
+from eigenlens.model import options
 from tests.methods.ppca.oracle import with_gaps
 from tests.oracle import assert_contract, exact, normal, planted
 from tests.planted import SHAPES, planted_case, planted_cases
@@ -90,7 +90,7 @@ def test_a_held_out_cell_is_predicted_from_the_rest_of_its_row():
             others = np.arange(24) != column
             scores = np.linalg.lstsq(axes[:, others].T, rows[:, others].T)[0]
             errors[count] += np.sum((axes[:, column] @ scores - rows[:, column]) ** 2)
-    assert_allclose(cell_errors(model._subspace(), held, np.ones(10)), errors)
+    assert_allclose(cell_errors(model._model(), held, np.ones(10)), errors)
 
 
 def test_every_container(contain):
@@ -113,7 +113,7 @@ def test_whole_weights_equal_repeated_rows_and_shares_are_not_counts():
 
 
 def test_large_data_is_examined_only_so_far(monkeypatch):
-    monkeypatch.setattr(spectrum, "_WHOLE_SIDE", 10)
+    monkeypatch.setattr(options, "_WHOLE_SIDE", 10)
     rng = np.random.default_rng(0)
     data = rng.normal(size=(400, 300)) + rng.normal(size=(400, 6)) @ rng.normal(size=(6, 300))
     choice = el.choose_k(sp.csr_array(data))

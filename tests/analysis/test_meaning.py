@@ -303,5 +303,5 @@ def test_promax_says_when_its_components_collapse():
 def test_weights_equal_repeats_without_centring_too(tmp_path):
     data = np.random.default_rng(0).normal(2, [3, 2, 1], (30, 3))
     el.save(el.TruncatedSVD(2).fit(data, sample_weight=np.full(30, 3)), tmp_path / "model.npz")
-    found = el.describe(el.load(tmp_path / "model.npz"), data).variance["variance"]
+    found = el.describe(el.load(tmp_path / "model.npz"), data, np.full(30, 3)).variance["variance"]
     assert_allclose(found, np.linalg.svd(data, compute_uv=False)[:2] ** 2 / 30)

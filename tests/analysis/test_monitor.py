@@ -153,7 +153,7 @@ def test_a_large_float32_column_does_not_blunt_the_alarm():
     assert_allclose(single.spe_limit, double.spe_limit, rtol=0.01)
 
 
-@pytest.mark.parametrize(("steady", "changed"), [(1, 0), (0.002, 0.02), (0, 1e-9)])
+@pytest.mark.parametrize(("constant", "changed"), [(1, 0), (0.002, 0.02), (0, 1e-9)])
 def test_any_change_in_a_column_that_never_varied_is_flagged(constant, changed):
     watch = watching(np.column_stack([DATA, np.full(600, constant)]))
     new = np.column_stack([NEW, np.where(np.arange(400) < 9, changed, constant)])

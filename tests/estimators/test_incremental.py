@@ -98,8 +98,8 @@ def test_the_first_rows_give_null_components_until_more_come():
 
 
 def test_it_is_solved_only_when_read(monkeypatch):
-    calls, solve = [], incremental.fit_pca
-    monkeypatch.setattr(incremental, "fit_pca", lambda *a: calls.append(1) or solve(*a))
+    calls, solve = [], incremental.decompose
+    monkeypatch.setattr(incremental, "decompose", lambda *a: calls.append(1) or solve(*a))
     model = fed(DIGITS, 100, 5)
     assert (model.n_samples_seen_, calls) == (1797, [])
     model.transform(DIGITS), model.components_, model.certificate_

@@ -1,6 +1,5 @@
 """Saving and loading independent components and Hebbian networks."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import eigenlens as el
 from tests.modelfile.test_model_file import rewrite
+from tests.oracle import state
 from tests.planted import mixture
 
 DATA = mixture(2000, "lus")[1]
-
-
-def state(model):
-    return {
-        name: asdict(value) if name in ("certificate_", "_network") else value
-        for name, value in vars(model).items()
-    }
 
 
 @pytest.mark.parametrize(

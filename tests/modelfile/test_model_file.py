@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 import zipfile
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 
 import eigenlens as el
 from eigenlens.estimators import storage
-from tests.oracle import normal
+from tests.oracle import normal, state
 
 DATA = normal(30, [4, 3, 2, 1]) + 5
 
@@ -67,8 +66,7 @@ def test_everything_comes_back(tmp_path, model, data):
     el.save(model.fit(data), tmp_path / "any name")
     loaded = el.load(tmp_path / "any name")
     assert type(loaded) is type(model)
-    before, after = ({**vars(m), "certificate_": asdict(m.certificate_)} for m in (model, loaded))
-    assert_equal(after, before)
+    assert_equal(state(loaded), state(model))
     assert loaded.components_.dtype == model.components_.dtype
     assert_allclose(loaded.transform(data), model.transform(data), rtol=1e-12, atol=1e-14)
 
@@ -88,7 +86,7 @@ def test_format_1_still_opens():
 
 def test_numpy_alone_can_apply_it(path):
     with np.load(path, allow_pickle=False) as file:
-        assert json.loads(file["model.json"])["version"] == 1
+        assert json.loads(file["model.json"])["version"] == 2
         scores = (DATA - file["mean"]) / file["scale"] @ file["components"].T
     rewrite(path, {})
     assert_allclose(el.load(path).transform(DATA), scores)
@@ -119,8 +117,8 @@ def huge():
     [
         ({"mean.npy": np.zeros(4)}, {"sign": False}, "checksum"),
         ({"model.json": {"n_samples": 9}}, {"sign": False}, "checksum"),
-        ({"model.json": {"version": 2}}, {"sign": False}, "format 2.*Upgrade"),
-        ({"model.json": {"estimator": "os.system"}}, {}, "newer"),
+        ({"model.json": {"version": 3}}, {"sign": False}, "format 3.*Upgrade"),
+        ({"model.json": {"method": "os.system"}}, {}, "newer"),
         ({"model.json": {"parameters": {"later": 1}}}, {}, "newer"),
         ({"model.json": {"columns": ["a"]}}, {}, "names do not fit"),
         ({"model.json": {"item_shape": [10**9, 10**9]}}, {}, "shape does not fit"),

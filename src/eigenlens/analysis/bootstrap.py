@@ -61,8 +61,13 @@ def _group_sums(data: Standardized, groups: int, rng: np.random.Generator) -> Ar
     """For each random group of rows, the cross products of `[x - mean, 1]`, scaled, in one pass."""
     rows, live = data.rows, data.live
     labels, size = rng.integers(groups, size=rows.profile.n_rows, dtype=np.int16), len(live) + 1
-    origin = (data.moments.origin * data.centred)[live]
-    offset, factors = (data.moments.offset * data.centred)[live], data.factors[live]
+    origin, offset, factors = (
+        data.moments.origin[live],
+        data.moments.offset[live],
+        data.factors[live],
+    )
+    if not data.centred:
+        origin = offset = np.zeros(len(live))
 
     def sums(block: Block) -> Array:
         total, own = np.zeros((groups, size, size)), labels[block.span]
@@ -96,7 +101,9 @@ def _by_groups(refit: Refit, count: int, groups: int, rng: np.random.Generator) 
             checkpoint()
             first, weight = summed[-1, :-1], summed[-1, -1]
             squares = summed.diagonal()[:-1] - first * first / weight
-            matrix = summed[:-1, :-1] - scaling.centre * np.outer(first / weight, first)
+            matrix = summed[:-1, :-1]
+            if scaling.centre:
+                matrix = matrix - np.outer(first / weight, first)
             unit = data.total / (weight - scaling.ddof)
             if scaling.scale:
                 lengths = np.sqrt(

@@ -54,7 +54,7 @@ class Choice(Answer):
     table: Table
 
     def _parts(self) -> list[str | Table]:
-        return [str(Recommendation(self.k, self.reason)), *[self.table] * bool(self.rules)]
+        return [str(Recommendation(self.k, self.reason)), *([self.table] if self.rules else [])]
 
 
 def _of_complete(

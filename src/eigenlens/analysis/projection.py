@@ -73,7 +73,7 @@ def _vectors(basis: Any, rows: Rows) -> tuple[Array, float]:
             rows.profile.names,
         )
         if given.profile.n_columns != width:
-            turned = " Transpose it." * (given.profile.n_rows == width)
+            turned = " Transpose it." if given.profile.n_rows == width else ""
             raise InputError(
                 f"Its rows are the vectors, and have {given.profile.n_columns:,} values, where "
                 f"those of X have {width:,}.{turned}"

@@ -111,7 +111,7 @@ def _sentence(names: list[str], angle: float, open_ended: bool) -> str:
         return f"{who} cannot be told from later components."
     moves = _moves(angle)
     if len(names) == 1:
-        doubt = ", so its loadings are uncertain" * (angle > _FIRM_DEGREES)
+        doubt = ", so its loadings are uncertain" if angle > _FIRM_DEGREES else ""
         return f"{who} stands alone: its axis moves by up to {moves}{doubt}."
     return (
         f"{who} hold only as a group: they can turn into one another, while their subspace "

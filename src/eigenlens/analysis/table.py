@@ -57,7 +57,7 @@ def _place(key: Any, labels: Any) -> Any:
     if hasattr(labels, "get_loc"):
         return labels.get_loc(key)
     if isinstance(labels, range):
-        found = [key] * (key in labels)
+        found = [key] if key in labels else []
     else:
         found = [
             at for at, label in enumerate(labels) if key in (label, str(label)) or str(key) == label
@@ -167,7 +167,7 @@ class Table(NDArrayOperatorsMixin):
         kept = [at for at in rows if at is not None]
         grid = [["", *_cells([self.index[at] for at in kept])]]
         sizes = np.abs(self.values[kept]) if self.values.dtype.kind == "f" else np.zeros(0)
-        least = 0.1 * (sizes.max(initial=0) >= 0.1)
+        least = 0.1 if sizes.max(initial=0) >= 0.1 else 0
         for at in _shown(len(self.columns), _MOST_COLUMNS):
             if at is None:
                 grid.append(["..."] * (len(kept) + 1))
@@ -179,7 +179,7 @@ class Table(NDArrayOperatorsMixin):
 
     def _caption(self) -> str:
         cut = len(self.values) > _MOST_ROWS or len(self.columns) > _MOST_COLUMNS
-        return self.title + f" ({len(self.values):,} x {len(self.columns):,})" * cut
+        return self.title + (f" ({len(self.values):,} x {len(self.columns):,})" if cut else "")
 
     def __repr__(self) -> str:
         labels, *grid = self._grid()

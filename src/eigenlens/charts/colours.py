@@ -88,7 +88,7 @@ class Colouring:
     @property
     def limits(self) -> tuple[float, float]:
         """The ends of the colour scale, which a few wild values should not stretch."""
-        tail = 0.005 * (len(self.values) > _MANY_ROWS)
+        tail = 0.005 if len(self.values) > _MANY_ROWS else 0
         low, high = np.nanquantile(self.values, [tail, 1 - tail])
         if low == high:
             low, high = np.nanmin(self.values), np.nanmax(self.values)

@@ -186,7 +186,7 @@ class Components:
                 unit = short(" ".join(stem).strip())
                 title = "Variable" if unit.lower() in ("", "x") else f"Variable ({unit})"
                 others = [n for n, own in zip(self.variables, stems, strict=True) if own != stem]
-                note = f"Not drawn: {printable(listed(others, 3))}." * bool(others)
+                note = f"Not drawn: {printable(listed(others, 3))}." if others else ""
                 return Axis(columns, positions, title, note)
         columns = np.arange(len(stems))
         return Axis(columns, columns.astype(float), "Variable (by position)")

@@ -20,7 +20,7 @@ def gallery(components: Components, places: list[int]) -> list[tuple[str, Array]
         found.append(("Mean", quantized(mean, mean.min(), mean.max())))
     for at in places:
         peak = float(np.abs(pattern := components.patterns[at]).max())
-        title = components.titles[at] + ", left out" * (at >= components.kept)
+        title = components.titles[at] + (", left out" if at >= components.kept else "")
         found.append((title, quantized(pattern, -peak, peak)))
     return [(title, opaque(pixels.reshape(shape))) for title, pixels in found]
 

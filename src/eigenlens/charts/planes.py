@@ -11,6 +11,7 @@ from eigenlens.arrays import Array
 from eigenlens.charts.colours import Colouring
 from eigenlens.charts.components import check_positive
 from eigenlens.charts.report_data import ReportData, Sample
+from eigenlens.data.inputs.names import counted
 from eigenlens.errors import InputError
 
 N_ARROWS, _VISIBLE = 15, 0.02
@@ -93,6 +94,4 @@ class Biplot:
 
 
 def selection(shown: int, total: int) -> str:
-    return f"Drawn: the {shown:,} leading variable{'s' * (shown != 1)} of {total:,}." * (
-        shown < total
-    )
+    return f"Drawn: the {counted(shown, 'leading variable')} of {total:,}." if shown < total else ""

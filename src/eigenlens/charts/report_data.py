@@ -134,7 +134,7 @@ class ReportData:
         own, width = self.own, len(self.own.variables)
         if not (self.wide and self.linear and self.trained_on):
             return own
-        count = max(own.kept + _MORE_COMPONENTS, 2 * own.kept * bool(own.picture))
+        count = max(own.kept + _MORE_COMPONENTS, 2 * own.kept if own.picture else 0)
         count = width if width <= _FEW_VARIABLES else min(count, _WIDEST)
         return replace(own, model=widened(self.linear, self.rows, count, self.has_gaps))
 

@@ -181,7 +181,7 @@ def _findings(model: ClusterModel, labels: Array, fresh: bool) -> list[str]:
     lines += ["", f"Cluster{'Rows':>10}  Where its centre differs most from the mean{unit}"]
     for at, step in enumerate(model.offsets()[:_MOST_LISTED]):
         lines.append(f"{at:<7}{sizes[at]:>10,}  {terminal.heaviest(model, step)}")
-    return [*lines, *["... (--json lists them all)"] * (len(sizes) > _MOST_LISTED)]
+    return [*lines, *(["... (--json lists them all)"] if len(sizes) > _MOST_LISTED else [])]
 
 
 def _labels_file(path: Path, source: Source, labels: Array) -> File:

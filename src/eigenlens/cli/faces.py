@@ -106,7 +106,9 @@ def fit(
     if as_json:
         print(json.dumps(_fit_record(source, found, gallery), default=np.ndarray.tolist))
     else:
-        unsaved = ["The model was not saved (--model saves it, for faces match)."] * (not model)
+        unsaved = (
+            ["The model was not saved (--model saves it, for faces match)."] if not model else []
+        )
         print(terminal.paragraph([*_fit_lines(folder, source, found, gallery), *wrote, *unsaved]))
 
 
@@ -124,8 +126,8 @@ def _fit_record(source: Source, model: Model, gallery: Gallery) -> dict[str, obj
 
 def _fit_lines(folder: Path, source: Source, model: Model, gallery: Gallery) -> list[str]:
     sizes, names = np.bincount(gallery.people), list(map(str, gallery.names))
-    each = f"{sizes.min():,}" + f" to {sizes.max():,}" * bool(sizes.max() > sizes.min())
-    shown = ", ".join(names[:6]) + f" and {len(names) - 6:,} more" * (len(names) > 6)
+    each = f"{sizes.min():,}" + (f" to {sizes.max():,}" if sizes.max() > sizes.min() else "")
+    shown = ", ".join(names[:6]) + (f" and {len(names) - 6:,} more" if len(names) > 6 else "")
     return [
         f"{folder}: {counted(len(source), 'photograph')} of {len(names):,} people, {each} of each",
         *source.notes,
@@ -219,4 +221,4 @@ def _match_line(file: str, answer: str, names: Any, distances: Any, _: float) ->
     from eigenlens.methods.faces import NOT_A_FACE
 
     nearest = ", ".join(f"{n} {d:.3f}" for n, d in zip(names, distances, strict=True))
-    return f"{file}: {answer}" + f" (nearest: {nearest})" * (answer != NOT_A_FACE)
+    return f"{file}: {answer}" + (f" (nearest: {nearest})" if answer != NOT_A_FACE else "")

@@ -134,9 +134,17 @@ def _summary(data: Path, source: Source, model: Model, output: Path, clip: bool)
             *terminal.what_was_read(data, source),
             *model.notes(),
             f"Components: {kept:,}, with {share:.1%} of the variance (-k changes this).",
-            *["Fills are held within each column's observed range (--no-clip frees them)."] * clip,
+            *(
+                ["Fills are held within each column's observed range (--no-clip frees them)."]
+                if clip
+                else []
+            ),
             f"Certificate: {model.certificate}",
-            *[f"Wrote the data with its gaps filled to {output}"] * (not outputs.is_stream(output)),
+            *(
+                [f"Wrote the data with its gaps filled to {output}"]
+                if not outputs.is_stream(output)
+                else []
+            ),
         ]
     )
 

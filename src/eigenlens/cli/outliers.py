@@ -31,6 +31,7 @@ from eigenlens.cli.progress import working
 from eigenlens.cli.results import labelled, write_table
 from eigenlens.cli.workplace import workplace
 from eigenlens.data.inputs.containers import as_rows
+from eigenlens.data.inputs.names import counted
 from eigenlens.data.inputs.source import Source
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError, prefix_errors
@@ -114,7 +115,7 @@ def outliers(
             print(json.dumps(_record(source, saved, check, notes)))
             return
         lines = [*terminal.what_was_read(path, source), *notes, "", *_findings(source, check)]
-        lines += [f"Wrote every row's result to {output}"] * bool(output and not streams)
+        lines += [f"Wrote every row's result to {output}"] if output and not streams else []
         print(terminal.paragraph(lines), file=sys.stderr if streams else sys.stdout)
 
 
@@ -147,8 +148,8 @@ def _against_itself(
             break
         aside, kept = gross, rows.weighted(1.0 - gross)
     count, left = model.shape[0], int(aside.sum())
-    without = f", fitted without the {left:,} most extreme row{'s' * (left > 1)}" * bool(left)
-    own = f"Checked against its own {count:,} component{'s' * (count > 1)}{without}."
+    without = f", fitted without the {counted(left, 'most extreme row')}" if left else ""
+    own = f"Checked against its own {counted(count, 'component')}{without}."
     return model, check, [terminal.scaling(model), own]
 
 
@@ -211,5 +212,5 @@ def _findings(source: Source, check: Check) -> list[str]:
         title = "Flagged rows, worst first, each with the column that is most to blame"
         table = replace(check.causes_of(shown), index=_places(source, shown), title=title)
         more = [f"... and {len(worst) - len(shown):,} more (-o or --json gives them all)"]
-        lines += ["", *str(table).splitlines(), *more * (len(worst) > len(shown))]
+        lines += ["", *str(table).splitlines(), *(more if len(worst) > len(shown) else [])]
     return lines

@@ -56,7 +56,7 @@ def _file_names(source: Source) -> Iterator[str]:
         ).parts
         path = PurePosixPath(*([part for part in parts if part.strip("./")] or [str(index)]))
         stem, copy = str(path.with_suffix("")), 1
-        while folded(name := f"{stem}{f' ({copy})' * (copy > 1)}.png") in used:
+        while folded(name := f"{stem}{f' ({copy})' if copy > 1 else ''}.png") in used:
             copy += 1
         used.add(folded(name))
         yield name

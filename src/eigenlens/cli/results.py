@@ -55,7 +55,7 @@ class Result:
 
     def report(self, path: Path) -> str:
         bare = path.suffix.lower() == ".npy" and self.source.labels is not None
-        note = " (an .npy file holds no labels)" * bare
+        note = " (an .npy file holds no labels)" if bare else ""
         return f"Wrote {self.what}, {len(self.source):,} x {len(self.names):,}, to {path}{note}"
 
 

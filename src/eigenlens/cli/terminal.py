@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.data.inputs.names import printable
+from eigenlens.data.inputs.names import counted, printable
 from eigenlens.data.inputs.source import Source
 from eigenlens.model import Model, leading
 from eigenlens.readers.files import title
@@ -23,7 +23,7 @@ def what_was_read(path: Path, source: Source) -> list[str]:
     rows, columns = source.shape
     dense = not source.values.sparse if source.streamed else isinstance(source.values, np.ndarray)
     sparse = "" if dense else ", sparse"
-    size = f"{rows:,} row{'s' * (rows != 1)}, {columns:,} variable{'s' * (columns != 1)}{sparse}"
+    size = f"{counted(rows, 'row')}, {counted(columns, 'variable')}{sparse}"
     return [f"{title(path)}: {size}", *source.notes]
 
 
@@ -52,7 +52,7 @@ def leading_variables(model: Model) -> list[str]:
 def heaviest(model: Model, weights: Array) -> str:
     order, others = leading(weights)
     named = ", ".join(f"{_name(model, int(index))} {weights[index]:+.2f}" for index in order)
-    return named + f" and {others:,} more" * bool(others)
+    return named + (f" and {others:,} more" if others else "")
 
 
 def scaling(model: Model) -> str:

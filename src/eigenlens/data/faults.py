@@ -6,6 +6,7 @@ import numpy as np
 
 from eigenlens.arrays import DOUBLE, Array
 from eigenlens.data.blocks import Block
+from eigenlens.data.inputs.names import counted
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows
 from eigenlens.errors import GapError, InputError
@@ -13,7 +14,7 @@ from eigenlens.errors import GapError, InputError
 
 def missing_values(profile: Profile, column: int, count: int, row: int, kind: str) -> InputError:
     """The error for `count` gaps in a column, the first of them in `row`."""
-    found = f"{profile.column(column)} has {count:,} missing value{'s' * (count != 1)}"
+    found = f"{profile.column(column)} has {counted(count, 'missing value')}"
     place = ", the first in" if profile.places is not None else f" ({kind}), the first at"
     return GapError(
         f"{found}{place} {profile.row(row)}. Drop or fill those rows, or use ProbabilisticPCA "

@@ -10,6 +10,7 @@ from eigenlens.arrays import EPS, SINGLE, Array, epsilon
 from eigenlens.data.blocks import MILD_OFFSET
 from eigenlens.data.digits import is_long, lost_digits
 from eigenlens.data.faults import largest_values, raise_for_nonfinite, raise_for_underflow
+from eigenlens.data.inputs.names import counted
 from eigenlens.data.moments import Moments
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
@@ -71,7 +72,7 @@ class Standardized:
             raise_for_nonfinite(rows)
         divisor = weight - scaling.ddof
         if divisor <= 0:
-            found = f"{profile.n_rows} sample{'s' * (profile.n_rows != 1)}"
+            found = f"{counted(profile.n_rows, 'sample')}"
             raise InputError(
                 f"A variance with ddof={scaling.ddof:g} needs a total weight above {scaling.ddof:g}"
                 f", and the data has {found} with a total weight of {weight:g}. Give more rows, or "

@@ -44,7 +44,9 @@ def not_negative(name: str, value: Any) -> float:
 
 def positive(name: str, value: Any, most: float = np.inf) -> float:
     if not isinstance(value, (float, int, Real)) or not 0 < float(value) <= min(most, 1e308):
-        refuse(name, "a number above 0" + f" and at most {most:g}" * (most < np.inf), value)
+        refuse(
+            name, "a number above 0" + (f" and at most {most:g}" if most < np.inf else ""), value
+        )
     return float(value)
 
 

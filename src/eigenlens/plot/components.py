@@ -117,7 +117,7 @@ def stability(model: Any, X: Any, component: Any = None, *, ax: Axes | None = No
         ax.set(xlabel=f"Loading on {parts.titles[place]}", ylim=(len(chosen) - 0.5, -0.5))
         grouped = any(place in group and len(group) > 1 for group in found.groups)
         doubt = "It cannot be told from a neighbour, so its loadings mean little alone."
-        caption(ax, f"{found.eigenvalues.title}, by the bootstrap.", doubt * grouped)
+        caption(ax, f"{found.eigenvalues.title}, by the bootstrap.", doubt if grouped else "")
         return ax
     shown, ax = Intervals.of(found), axes(ax)
     numbers = np.arange(1, len(shown.names) + 1)
@@ -128,7 +128,7 @@ def stability(model: Any, X: Any, component: Any = None, *, ax: Axes | None = No
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(xlabel="Component", ylabel="Variance", ylim=0)
     ax.set_xlim(0.4, len(numbers) + 0.6)
-    shading = "Shaded components cannot be told from their neighbours." * bool(shown.groups)
+    shading = "Shaded components cannot be told from their neighbours." if shown.groups else ""
     caption(ax, f"{found.eigenvalues.title}, by the bootstrap.", shading)
     return ax
 

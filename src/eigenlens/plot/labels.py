@@ -43,7 +43,12 @@ class Annotations(Artist):
                 fontsize=8.5 if arrows else 7.5,
                 color=INK if arrows else FAINT,
                 arrowprops=line,
-                bbox={"facecolor": "white", "alpha": 0.7 * arrows, "linewidth": 0, "pad": 0.5},
+                bbox={
+                    "facecolor": "white",
+                    "alpha": (0.7 if arrows else 0),
+                    "linewidth": 0,
+                    "pad": 0.5,
+                },
                 in_layout=False,
                 zorder=5,
             )

@@ -65,9 +65,9 @@ def _ellipses(
         ring = np.column_stack([np.cos(_TURN), np.sin(_TURN)]) * np.sqrt(values.clip(0))
         outline = (cloud.mean + planes.REACH * ring @ vectors.T) / divisors
         colour = colouring.groups[cloud.group].colour if colouring else GREY
-        tint = colour, 0.06 * (len(found) <= _MOST_TINTS)
+        tint = colour, 0.06 if len(found) <= _MOST_TINTS else 0
         ax.add_patch(Polygon(outline, facecolor=tint, edgecolor=colour, linewidth=1.1))
-    return planes.ELLIPSES * bool(found)
+    return planes.ELLIPSES if found else ""
 
 
 def _colouring(report_data: ReportData, color: Any) -> Colouring | None:

@@ -141,8 +141,11 @@ class Columns:
             raise InputError(
                 f"{self._cell(indices[column], int(row))}, which is not a plain number such as "
                 f"1234{mark or '.'}5. Correct it, or set the column aside by --label or --exclude."
-                + f" If that row is not data, pass --first-row {self.places[0] + 1}."
-                * units
+                + (
+                    f" If that row is not data, pass --first-row {self.places[0] + 1}."
+                    if units
+                    else ""
+                )
             )
         values.T[written] = parsed
         return self._with_all_digits(values, variables), mark
@@ -232,8 +235,8 @@ class Columns:
                 if role is not Role.VARIABLE and role.carried == carried
                 if given or role is not Role.EMPTY
             ]
-            more = f" and {len(items) - 12:,} more" * (len(items) > 12)
-            notes += [f"{heading}: {', '.join(items[:12])}{more}"] * bool(items)
+            more = f" and {len(items) - 12:,} more" if len(items) > 12 else ""
+            notes += [f"{heading}: {', '.join(items[:12])}{more}"] if items else []
         return notes
 
 

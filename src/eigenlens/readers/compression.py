@@ -106,7 +106,7 @@ def _row_end(held: list[bytes], lines: int) -> int:
     while quotes % 2 and (opening := tail.rfind(b'"', 0, cut)) >= 0:
         earlier = tail.rfind(b"\n", 0, opening) + 1
         quotes, cut = quotes - tail.count(b'"', earlier, cut), earlier
-    return cut if quotes % 2 == 0 and cut else end * (len(held) > 4)
+    return cut if quotes % 2 == 0 and cut else end if len(held) > 4 else 0
 
 
 def _line_count(text: bytes) -> int:

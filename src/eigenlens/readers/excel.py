@@ -50,7 +50,7 @@ def read_excel(path: Path, request: Request) -> Source:
             "Save it again as .xlsx, without a password."
         ) from error
     cells = Cells(pl.DataFrame(columns), head.names, head.start + 1, doubt_points=True)
-    among = f" of {listed(book.sheet_names)}" * (len(book.sheet_names) > 1)
+    among = f" of {listed(book.sheet_names)}" if len(book.sheet_names) > 1 else ""
     found = ", ".join([f"sheet {quoted(sheet)}{among}", *head.notes])
     return table_source([cells], request).noting(f"Read as: {found}")
 
@@ -84,7 +84,7 @@ def _sheet(book: fastexcel.ExcelReader, wanted: str | None) -> tuple[str, pl.Dat
             sum(is_numeral((cell or "").strip()) for cell in row[:100])
             for row in texts.head(300).iter_rows()
         ]
-        rows = sum(count > 1 for count in counts) * (sheet.visible == "visible")
+        rows = sum(count > 1 for count in counts) if sheet.visible == "visible" else 0
         if rows > 1:
             return name, texts
         passed.append((rows, sum(counts), name, texts))

@@ -179,8 +179,8 @@ def _read_folder(folder: Path, request: Request) -> Source:
             "Its Parquet files all have a name or a folder that starts with _. Name one."
         )
     others = sum(not name.lower().endswith(kind) for name in shown)
-    note = f"Read as: {len(parts):,} {kind[0]} file{'s' * (len(parts) > 1)}"
-    note += f", passing over {others:,} of other kinds" * (others > 0)
+    note = f"Read as: {len(parts):,} {kind[0]} file{'s' if len(parts) > 1 else ''}"
+    note += f", passing over {others:,} of other kinds" if others > 0 else ""
     reader = "parquet.read_parquet" if kind == PARQUET else "numpy_files.read_shards"
     return _call(reader, folder, parts, request).noting(note)
 

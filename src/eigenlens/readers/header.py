@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from eigenlens.arrays import Array
-from eigenlens.data.inputs.names import find, folded, listed
+from eigenlens.data.inputs.names import counted, find, folded, listed
 from eigenlens.errors import InputError
 from eigenlens.readers.numerals import MISSING, is_numeral, is_word, rough_value
 from eigenlens.readers.options import Request
@@ -59,14 +59,16 @@ def find_head(sample: Iterable[Row], request: Request) -> Head:
 
     notes = [] if header is not None else ["no header"]
     if titles := sum(map(any, rows[: start if header is None else header])):
-        notes.append(f"{titles} title row{'s' * (titles > 1)} skipped")
+        notes.append(f"{counted(titles, 'title row')} skipped")
     if header is not None and (header or any(map(is_numeral, rows[header]))):
         notes.append(f"header in row {above + header + 1}")
     if options.first_row is not None:
         start = options.first_row - 1 - above
     else:
         while start < len(rows) and _is_filler(rows[start], header is not None):
-            notes += [f"row {above + start + 1} (units or a rule) skipped"] * any(rows[start])
+            notes += (
+                [f"row {above + start + 1} (units or a rule) skipped"] if any(rows[start]) else []
+            )
             start += 1
     names = None if header is None else [cell.strip() for cell in full[header]]
     return Head(names, above + start, tuple(notes))

@@ -12,7 +12,7 @@ import polars as pl
 from PIL import Image, ImageOps
 
 from eigenlens.arrays import Array
-from eigenlens.data.inputs.names import quoted
+from eigenlens.data.inputs.names import counted, quoted
 from eigenlens.data.inputs.source import Source
 from eigenlens.data.rows.stored import collected
 from eigenlens.errors import InputError
@@ -45,7 +45,7 @@ def read_images(files: list[str], opener: Opener, request: Request) -> Source:
         pixels, note = read_portraits(names, opener, request.portraits)
         values, shape = pixels.reshape(len(names), -1), pixels.shape[1:]
     if others := len(files) - len(names):
-        note += f", passing over {others:,} other file{'s' * (others > 1)}"
+        note += f", passing over {counted(others, 'other file')}"
     return Source(values, labels=_labels(names), item_shape=shape, notes=(f"Read as: {note}",))
 
 

@@ -252,7 +252,7 @@ def _member(path: Path, archive: Any, key: str | None) -> tuple[Any, list[str]]:
         with path.open("rb") as file:
             return checked_sparse(load_npz(file)), []
     guessed = key is None and len(headers) > 1
-    return archive[chosen], [f"Read as: {quoted(chosen)}, its only matrix"] * guessed
+    return archive[chosen], ([f"Read as: {quoted(chosen)}, its only matrix"] if guessed else [])
 
 
 def _header(archive: Any, name: str) -> tuple[tuple[int, ...], np.dtype[Any]]:

@@ -81,7 +81,7 @@ def read_portraits(names: list[str], opener: Opener, shape: Shape) -> tuple[Arra
         pixels[index] = _file_pixels(name, opener, shape)
     resized = sum(own != shape for own in shapes)
     note = f"grey images of {shape[1]} x {shape[0]} pixels"
-    return pixels, note + f" ({resized:,} resized)" * (resized > 0)
+    return pixels, note + (f" ({resized:,} resized)" if resized > 0 else "")
 
 
 def _plane(array: Any) -> Array:

@@ -74,7 +74,7 @@ def parts_of(runs: Iterable[Cells], request: Request) -> Iterator[Part]:
             first = places[gaps[0]] + 1
             skipped.setdefault("empty", f"Skipped: empty rows, the first of them row {first}")
         named = None if cells.names is None else tuple(columns.names[at] for at in variables)
-        notes = (*["Read with decimal commas"] * (mark == ","), *skipped.values(), *report)
+        notes = (*(["Read with decimal commas"] if mark == "," else []), *skipped.values(), *report)
         yield Part(
             values,
             labels,

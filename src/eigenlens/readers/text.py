@@ -49,7 +49,7 @@ def _cells(
         separator = separators.find_separator(lines)
     else:
         separator = separators.named_separator(options.separator)
-    notes += [encoding] * (encoding != "utf-8")
+    notes += [encoding] if encoding != "utf-8" else []
     notes.append(f"{separators.NAMES.get(separator, separator)}-separated")
     written = separator
     if aligned := separator == " ":

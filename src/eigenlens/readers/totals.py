@@ -59,9 +59,9 @@ class Totals:
         if last > 1 and called_total:
             highest = np.fmax.reduce(np.abs(values[:last]))
             exceeds = 2 * (np.abs(values[last]) > highest).sum() >= values.shape[1]
-            summaries += [last] * bool(exceeds or _adds_up(values, last))
+            summaries += [last] if exceeds or _adds_up(values, last) else []
         elif last >= 5 and values.shape[1] > 1:
-            summaries += [last] * _close(values[last], np.asarray(self._sums))
+            summaries += [last] if _close(values[last], np.asarray(self._sums)) else []
         start = max(len(values) - LAST_ROWS, 2)
         for pattern, distance in _STATISTICS.items():
             for row in start + _labelled(labels[start:], pattern):
@@ -73,7 +73,7 @@ class Totals:
                 )
                 above, own = above[:, known], values[row, known]
                 near = distance(own, above) <= 0.1 * np.nanstd(above, axis=0)
-                summaries += [row] * bool(2 * near.sum() > len(own))
+                summaries += [row] if 2 * near.sum() > len(own) else []
         return summaries
 
 

@@ -88,7 +88,7 @@ def triplet_source(parts: Iterator[Part], request: Request) -> Source:
         matrix = assembled(rows, columns, values, slice(0, len(counts)), width, refuse)
     others = "are missing" if request.unstored_missing else "count as 0"
     found = [f"Read as: {total:,} values of {value}, by {user} and {item}; all others {others}"]
-    found += [f"Left out: {unknown:,} values for items that the model lacks"] * bool(unknown)
+    found += [f"Left out: {unknown:,} values for items that the model lacks"] if unknown else []
     labels = pl.DataFrame([whole_if_unchanged(pl.Series(users.ids)).alias(user)])
     kept = [note for note in notes if not note.startswith("Set aside")]
     return Source(matrix, tuple(items.ids), labels, notes=(*kept, *found))

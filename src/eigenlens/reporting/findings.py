@@ -41,8 +41,8 @@ def _how_many(report_data: ReportData) -> Section:
         report_data.own.model.options.n_components,
     )
     hold = "holds" if parts.kept == 1 else "hold"
-    where = " in the kernel's feature space" * parts.curved
-    where += " of the rows that were fitted" * (not report_data.trained_on)
+    where = " in the kernel's feature space" if parts.curved else ""
+    where += " of the rows that were fitted" if not report_data.trained_on else ""
     lines = [
         f"{counted(parts.kept, parts.noun)} {hold} {parts.shares.sum():.1%} of the variance{where}."
     ]
@@ -71,17 +71,21 @@ def _drivers(report_data: ReportData, at: int) -> str:
         top, bottom = (
             short(parts.variables[axis.columns[i]]) for i in (curve.argmax(), curve.argmin())
         )
-        ends = [f"rises most with {top}"] * bool(curve.max() > peak / 2)
-        ends += [f"falls most with {bottom}"] * bool(curve.min() < -peak / 2)
+        ends = [f"rises most with {top}"] if curve.max() > peak / 2 else []
+        ends += [f"falls most with {bottom}"] if curve.min() < -peak / 2 else []
         alike = len(ends) == 1 and max(np.mean(curve > 0), np.mean(curve < 0)) > 0.9
-        return f"It {joined_words(ends)}." + " Nearly the whole curve moves one way." * bool(alike)
+        return f"It {joined_words(ends)}." + (
+            " Nearly the whole curve moves one way." if alike else ""
+        )
     numbers = report_data.correlations[at] if report_data.trained_on else pattern
     ends, heavy = [], np.abs(pattern) >= np.abs(pattern).max() / 2
     for verb, sign in (("rises", 1), ("falls", -1)):
         if (weights := (sign * pattern * heavy).clip(0)).any():
             order, others = leading(weights)
             named = [f"{short(parts.variables[i])} ({numbers[i]:+z.2f})" for i in order]
-            ends.append(f"{verb} with {joined_words(named + [f'{others:,} more'] * bool(others))}")
+            if others:
+                named.append(f"{others:,} more")
+            ends.append(f"{verb} with {joined_words(named)}")
     return f"It {', and '.join(ends)}." if ends else ""
 
 
@@ -121,8 +125,10 @@ def _meaning(report_data: ReportData, colourings: list[Colouring]) -> Section:
         "kernel": ["The kernel was precomputed, so there are no variables to name."],
     }.get(parts.kind, [])
     meant = "correlations with the scores" if report_data.trained_on or parts.curved else "weights"
-    closing = [f"Numbers in brackets are {meant}."] * (parts.kind == "table")
-    closing += [f"These are the first {count}."] * (count < parts.kept and parts.kind != "pictures")
+    closing = [f"Numbers in brackets are {meant}."] if parts.kind == "table" else []
+    closing += (
+        [f"These are the first {count}."] if count < parts.kept and parts.kind != "pictures" else []
+    )
     described = tuple(point for point in points if point[1])
     return Section("What drives each", lines, described, closing=" ".join(closing))
 
@@ -134,7 +140,7 @@ def _steadiness(report_data: ReportData) -> Section:
         return Section("Which are stable", [found])
     stability, draws = found
     count = len(stability.eigenvalues)
-    first = f" Only the first {count} were tested." * (count < report_data.own.kept)
+    first = f" Only the first {count} were tested." if count < report_data.own.kept else ""
     closing = f"Angles hold in 95% of {draws} resamplings of the rows, taken as independent.{first}"
     return Section("Which are stable", stability.summary.splitlines(), closing=closing)
 
@@ -160,15 +166,17 @@ def _flagged(report_data: ReportData, tags: ShownRows, check: Check) -> Section:
         else "None is at twice the limit."
     )
     blamed = not report_data.own.picture
-    table = [("Row", *("Because of", "Value", "Expected") * blamed, "Times the limit", "How")]
+    table = [
+        ("Row", *(("Because of", "Value", "Expected") if blamed else ()), "Times the limit", "How")
+    ]
     for at, (t2, _, column, _, value, expected) in zip(worst, check.causes_of(worst), strict=True):
         excess = report_data.oddness[at]
         how = "far out" if t2 / check.t2_limit >= excess else "off pattern"
-        cause = (short(column), _number(value), _number(expected)) * blamed
+        cause = (short(column), _number(value), _number(expected)) if blamed else ()
         table.append((short(tags.name(at)), *cause, f"{excess:,.1f}", how))
     closing = "Far out is along the components (T²), and off pattern is away from them (SPE)."
-    closing += " Expected is what the rest of the row suggests." * blamed
-    closing += f" These are the worst {len(worst)}." * (count > len(worst))
+    closing += " Expected is what the rest of the row suggests." if blamed else ""
+    closing += f" These are the worst {len(worst)}." if count > len(worst) else ""
     return Section("Which rows are odd", lines, table=tuple(table), closing=closing)
 
 
@@ -210,9 +218,9 @@ def _treatment(report_data: ReportData, notes: tuple[str, ...]) -> Section:
     }[centred, parts.preprocessing.scales]
     lines = [f"{note.rstrip('.')}." for note in (*getattr(report_data.data, "notes", ()), *notes)]
     lines += [
-        *[scaling] * parts.has_variables,
+        *([scaling] if parts.has_variables else []),
         *parts.model.notes(),
-        *["Rows are weighted."] * profile.weighted,
+        *(["Rows are weighted."] if profile.weighted else []),
     ]
     if not report_data.trained_on:
         lines.append(

@@ -166,7 +166,9 @@ def _slider(report_data: ReportData, tags: ShownRows) -> JsonObject:
         "counts": counts,
         "losses": losses,
         "whole": "variance" if parts.preprocessing.centres or parts.curved else "sum of squares",
-        "gaps": " Gaps count as the values that the model expects." * report_data.has_gaps,
+        "gaps": (
+            " Gaps count as the values that the model expects." if report_data.has_gaps else ""
+        ),
         "unit": " standard deviations" if parts.preprocessing.scales else "",
         "ids": [short(tags.name(at)) for at in (*usual, *worst)],
         "nOdd": len(worst),

@@ -68,13 +68,13 @@ def test_fit_measures_the_outputs_and_the_residuals(scale):
 @pytest.mark.parametrize("count", [1, 3])
 def test_a_fixed_rate_is_the_textbook_rule(count):
     model = el.HebbianPCA(count, learning_rate=0.01).partial_fit(DATA[:5])
-    weights = model._network.weights.T.copy()
+    weights = model._model().network.weights.T.copy()
     for index in range(5, 40):
         row = DATA[index] - DATA[: index + 1].mean(axis=0)
         outputs = weights @ row
         weights += 0.01 * (np.outer(outputs, row) - np.tril(np.outer(outputs, outputs)) @ weights)
         model.partial_fit(DATA[index : index + 1])
-    assert_allclose(model._network.weights.T, weights, atol=1e-12)
+    assert_allclose(model._model().network.weights.T, weights, atol=1e-12)
 
 
 @pytest.mark.parametrize(("height", "rate"), [(1, "auto"), (7, "auto"), (6000, "auto"), (16, 0.02)])
@@ -97,10 +97,10 @@ def test_divergence_is_an_error_that_changes_nothing(rate):
     with pytest.raises(el.InputError, match=r"diverged at learning_rate=.*try 0\.004"):
         el.HebbianPCA(2, learning_rate=rate).fit(DATA)
     model = el.HebbianPCA(2).fit(DATA)
-    before = model._network
+    before = model._model().network
     with pytest.raises(el.InputError, match="diverged"):
         model.set_params(learning_rate=rate).partial_fit(DATA)
-    assert model._network is before
+    assert model._model().network is before
 
 
 @pytest.mark.parametrize("height", [10, 12_000])
@@ -141,7 +141,9 @@ def test_a_wide_sparse_stream_holds_only_d_by_k():
     data = noise + sp.csr_array(rng.normal(0, 5, (600, 1))) @ sp.csr_array(topic[None])
     model = streamed(el.HebbianPCA(1), data, 100)
     assert alignment(model, topic[None]) > 0.99
-    assert max(np.size(getattr(model._network, n)) for n in ("weights", "averaged")) == 200_000
+    assert (
+        max(np.size(getattr(model._model().network, n)) for n in ("weights", "averaged")) == 200_000
+    )
 
 
 def test_short_data_gets_enough_steps_and_null_nodes_have_no_variance():

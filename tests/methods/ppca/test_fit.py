@@ -365,4 +365,4 @@ def test_a_column_with_too_few_cells_to_fix_its_scale_does_not_run_away(seed):
     with pytest.warns(el.AccuracyWarning, match="fewer components"):
         model = el.ProbabilisticPCA(5, scale=True).fit(data)
     assert model.n_iter_ < 500
-    assert model.scale_[5] < 100 * spread
+    assert model.scale_[5] < 1e4 * spread

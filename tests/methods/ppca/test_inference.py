@@ -1,7 +1,5 @@
 """What a fitted model says of rows with gaps."""
 
-from dataclasses import asdict
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import eigenlens as el
 from tests.methods.ppca.oracle import conditioned, drawn, with_gaps
+from tests.oracle import state
 
 FULL = drawn(200, 6, 3)[0] * [1, 10, 1, 0.1, 1, 1]
 DATA = with_gaps(FULL, 0.3)
@@ -142,8 +141,7 @@ def test_the_model_file(tmp_path, data):
     model = el.ProbabilisticPCA(2, scale=True, unstored="missing").fit(data)
     el.save(model, tmp_path / "model.npz")
     loaded = el.load(tmp_path / "model.npz")
-    before, after = ({**vars(m), "certificate_": asdict(m.certificate_)} for m in (model, loaded))
-    assert_equal(after, before)
+    assert_equal(state(loaded), state(model))
     assert_allclose(loaded.impute(data), model.impute(data))
 
 

@@ -15,6 +15,7 @@ from eigenlens.analysis.monitoring.statistics import COLUMN, GAPS, NO_LIMITS, SP
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import DOUBLE, Array
 from eigenlens.data.inputs.containers import budget_of
+from eigenlens.data.inputs.names import counted
 from eigenlens.data.rows import Rows
 from eigenlens.model.linear import Limits, LinearModel
 from eigenlens.runtime.blas import serial_blas
@@ -134,7 +135,7 @@ class Check(Answer):
                 f" and {np.sum(self.spe > self.spe_limit):,} by SPE (limit {self.spe_limit:.4g})"
             )
         lines = [
-            f"Flagged: {self.flagged.sum():,} of {count:,} row{'s' * (count != 1)}, {over}.",
+            f"Flagged: {self.flagged.sum():,} of {counted(count, 'row')}, {over}.",
             f"Each limit is set so that about {100 * alpha:g}% of ordinary rows exceed it.",
         ]
         if cells := int(self.gaps.sum()):
@@ -142,15 +143,13 @@ class Check(Answer):
                 np.count_nonzero(self.gaps),
                 np.sum(self.gaps == self._rows.profile.n_columns),
             )
-            whole = f", of which {empty:,} with no value at all" * bool(empty)
-            rows = f"{gappy:,} row{'s' * bool(gappy > 1)}{whole}"
-            lines.append(
-                f"Missing, and so not checked: {cells:,} cell{'s' * (cells > 1)} in {rows}."
-            )
+            whole = f", of which {empty:,} with no value at all" if empty else ""
+            rows = f"{counted(gappy, 'row')}{whole}"
+            lines.append(f"Missing, and so not checked: {counted(cells, 'cell')} in {rows}.")
         return lines
 
     def _parts(self) -> list[str | Table]:
-        return ["\n".join(self.verdict()), *[self.causes] * bool(self.flagged.any())]
+        return ["\n".join(self.verdict()), *([self.causes] if self.flagged.any() else [])]
 
 
 @dataclass(frozen=True, repr=False)

@@ -11,6 +11,7 @@ from eigenlens.analysis.monitoring.statistics import COLUMN, GAPS, SPE, T2, Stat
 from eigenlens.analysis.refit import Refit
 from eigenlens.arrays import Array
 from eigenlens.data.blocks import Block
+from eigenlens.data.inputs.names import counted
 from eigenlens.data.rows import Rows, block_of
 from eigenlens.data.rows.derived import chunks_of
 from eigenlens.data.rows.stored import rows_of
@@ -120,7 +121,7 @@ class Calibration:
         self._n = n = round(rows.n_independent()) if rows.profile.frequencies else n
         if (given := min(n, len(self._found))) < (least := max(_LEAST_ROWS, self._count + 3)):
             raise InputError(
-                f"Limits for {self._count:,} component{'s' * (self._count > 1)} take at least "
+                f"Limits for {counted(self._count, 'component')} take at least "
                 f"{least:,} rows, and there are {given:,}."
             )
         self._shrink = 1 - model.preprocessing.ddof / model.fingerprint.weight

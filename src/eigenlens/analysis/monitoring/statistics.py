@@ -62,7 +62,7 @@ class Statistics(RowMap):
         grain = 4 * unit * np.sqrt(centre**2 + 100 * variances)
         free = (1 - column_squares(real.axes)).clip(0) * (variances > 0)
         arithmetic = (16 * EPS) ** 2 * (centre @ centre + 100 * variances.sum())
-        least = float(16 * free @ grain**2 + arithmetic) * (len(real.axes) < len(grain))
+        least = float(16 * free @ grain**2 + arithmetic) if len(real.axes) < len(grain) else 0.0
         limits = replace(limits, spe=max(limits.spe, least))
         return cls(projector, limits, _constant_columns(real), float(model.n_samples), grain, least)
 

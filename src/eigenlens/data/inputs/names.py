@@ -85,7 +85,7 @@ def positions(names: Sequence[str], wanted: Sequence[str], asker: str) -> list[i
     found = find(names, wanted)
     if missing := [name for name, at in zip(wanted, found, strict=True) if at is None]:
         raise InputError(
-            f"{asker} needs the column{'s' * (len(missing) > 1)} {listed(missing)}, "
+            f"{asker} needs the column{'s' if len(missing) > 1 else ''} {listed(missing)}, "
             f"which the data lacks. It has {listed(names)}."
         )
     return [at for at in found if at is not None]

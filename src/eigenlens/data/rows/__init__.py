@@ -197,7 +197,9 @@ class ResidentRows(Rows):
         """A copy if that is small enough to hold, and else a piece at a time."""
         from eigenlens.data.rows.streamed import StreamedRows
 
-        if not memory.holds(profile.entries * (profile.dtype.itemsize + 4 * profile.sparse)):
+        if not memory.holds(
+            profile.entries * (profile.dtype.itemsize + (4 if profile.sparse else 0))
+        ):
             stored = Stored.over(self.matrix).subset(mask)
             return StreamedRows(stored, replace(profile, on_disk=True), weights)
         matrix = self.matrix[mask] if profile.sparse else _taken(self.matrix, np.flatnonzero(mask))

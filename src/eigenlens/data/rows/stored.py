@@ -77,7 +77,7 @@ class Stored:
 
     @property
     def nbytes(self) -> int:
-        return self.entries * (self.dtype.itemsize + 4 * self.sparse)
+        return self.entries * (self.dtype.itemsize + (4 if self.sparse else 0))
 
     @cached_property
     def repeatable(self) -> Sequence[Loader]:

@@ -166,8 +166,8 @@ class _Trainer:
         network = replace(network, weights=axes, energies=variances, age=network.n_rows)
         total = data.total / data.moments.weight
         network = replace(network, averaged=axes, variances=variances, total=total)
-        reason = f"it was asked for by name, and learned in {made} pass{'es' * (made > 1)}"
-        reason += f", and {further} more with all rows as one batch" * bool(further)
+        reason = f"it was asked for by name, and learned in {made} pass{'es' if made > 1 else ''}"
+        reason += f", and {further} more with all rows as one batch" if further else ""
         passes = made + further + 2
         certificate = Certificate(
             "hebbian", (reason,), passes, residuals, residuals, 0.0, False, approximate=True
@@ -208,7 +208,7 @@ def _model(
 ) -> HebbianModel:
     axes = np.array(axes.T, order="C")
     fix_signs(axes, Tolerance.of(dtype := result_dtype(data.rows.profile.dtype)).residual)
-    left = max(network.total - float(variances.sum()), 0) * (len(axes) < len(data.live))
+    left = max(network.total - float(variances.sum()), 0) if len(axes) < len(data.live) else 0.0
     return HebbianModel(
         preprocessing=Preprocessing.of(data, Scaling(ddof=0)),
         axes=axes.astype(dtype, copy=False),

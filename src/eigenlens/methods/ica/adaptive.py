@@ -13,6 +13,7 @@ import numpy as np
 
 from eigenlens.arrays import Array
 from eigenlens.data.blocks import Block
+from eigenlens.data.inputs.names import counted
 from eigenlens.linalg import lapack
 from eigenlens.methods.ica.contrasts import Contrast, Cube, PerSource, Square
 from eigenlens.methods.ica.objective import Objective
@@ -176,7 +177,7 @@ def clause(contrast: Contrast) -> list[str]:
         return []
     counts = np.bincount(contrast.choices, minlength=KURTOSIS + 1)
     return [
-        f"{name} separated {count:,} source{'s' * (count > 1)} better than log cosh"
+        f"{name} separated {counted(count, 'source')} better than log cosh"
         for name, count in zip(("skewness", "kurtosis"), counts[1:].tolist(), strict=True)
         if count
     ]

@@ -13,6 +13,7 @@ import numpy as np
 from eigenlens.arrays import DOUBLE, SINGLE, Array, DType, column_squares
 from eigenlens.data.affine import Affine
 from eigenlens.data.inputs.containers import as_rows
+from eigenlens.data.inputs.names import counted
 from eigenlens.data.moments import moments_of
 from eigenlens.data.rows import Rows, block_of
 from eigenlens.data.rows.derived import DerivedRows, sampled
@@ -181,7 +182,7 @@ def _reasons(search: Search, objective: Objective, result: SearchResult) -> tupl
     if len(search.used) == 2:
         parts.append("it slowed down, and picard took over")
     if search.escapes:
-        parts.append(f"it left a saddle {search.escapes} time{'s' * (search.escapes > 1)}")
+        parts.append(f"it left a saddle {counted(search.escapes, 'time')}")
     if search.restarts:
         parts.append("a new start found more among the sources that looked Gaussian")
     parts += adaptive.clause(objective.contrast)

@@ -77,7 +77,9 @@ class ICAModel(Model):
     def caveat(self) -> str | None:
         if len(self.gaussian) < 2:
             return None
-        shown = ", ".join(map(str, self.gaussian[:12])) + ", ..." * (len(self.gaussian) > 12)
+        shown = ", ".join(map(str, self.gaussian[:12])) + (
+            ", ..." if len(self.gaussian) > 12 else ""
+        )
         return (
             f"{len(self.gaussian):,} sources ({shown}) look Gaussian to the contrast, so it cannot "
             "tell them apart, and they may still be mixed. More rows or fewer components may help."

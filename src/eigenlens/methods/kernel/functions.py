@@ -46,7 +46,7 @@ class Kernel:
     def parameters(self) -> dict[str, float]:
         """Those that it uses."""
         used = {"poly": ("gamma", "degree", "coef0"), "sigmoid": ("gamma", "coef0")}
-        names = used.get(self.name, ("gamma",) * self.by_distance)
+        names = used.get(self.name, (("gamma",) if self.by_distance else ()))
         return {name: getattr(self, name) for name in names}
 
     @property
@@ -207,7 +207,7 @@ class KernelSpace:
             return np.array([_called(kernel.function, row, row)[0, 0] for row in rows])
         if kernel.name == "cosine":
             return np.sign(points.sizes)
-        return kernel.of(points.sizes * (not kernel.by_distance))
+        return kernel.of(np.zeros(len(points)) if kernel.by_distance else points.sizes.copy())
 
     @property
     def count(self) -> int:

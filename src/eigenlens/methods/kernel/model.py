@@ -186,7 +186,7 @@ def _correlations(parts: Expansion) -> Array:
     """Of each component's scores with each variable, over the rows that the model holds."""
     rows = as_rows(parts.rows)
     moments, scores = moments_of(rows), parts.scores - parts.scores.mean(axis=0)
-    shift = moments.mean * is_dense(parts.rows)
+    shift = moments.mean if is_dense(parts.rows) else np.zeros_like(moments.mean)
     products = np.zeros((len(shift), scores.shape[1]))
     for place, run in chunks_of(parts.rows, TILE):
         products += (run - shift if is_dense(run) else run).T @ scores[place]

@@ -83,7 +83,9 @@ class Tiles:
         """One pass that keeps `places`, and gives the row sums, the diagonal and the norm."""
         slots = {place: slot for slot, place in enumerate(places)}
         # Few large arrays get huge pages, and so far fewer faults than many small ones.
-        stores = [np.empty((len(slots) * split, TILE**2), kind) for kind in (SINGLE, np.int16)]
+        stores = [
+            np.empty((len(slots) if split else 0, TILE**2), kind) for kind in (SINGLE, np.int16)
+        ]
         diagonal, ones = np.empty(self.count), np.ones(TILE)
 
         def build(share: list[tuple[int, int]]) -> tuple[Array, float]:

@@ -144,6 +144,8 @@ def run_em(
         if converged or len(likelihoods) > most_steps:
             break
         there, vanishing = None, frame.noise < _VANISHING_NOISE
+        if vanishing:
+            accelerated[:first] = here.step[:first]
         if accelerator.secants or accelerator.stretch > 1:
             logs = np.append(
                 accelerated[:first] - here.step[:first], accelerated[-1] - here.step[-1]
@@ -151,8 +153,7 @@ def run_em(
             point = here.point + accelerated * min(1, _MOST_LOG_STEP / (np.abs(logs).max() or 1))
             point[-1] = max(point[-1], floor)
             there = em_step(rows, observed, point)
-        fell = there is not None and vanishing and there.likelihood < here.likelihood
-        if there is None or fell or not there.gain_over(here) > 0:
+        if there is None or not there.gain_over(here) > 0:
             if there is not None:
                 accelerator.forget()
             there = em_step(rows, observed, here.point + here.step)

@@ -91,7 +91,9 @@ class EMFitter:
             guesses.append(InitialEstimate.warm_started(rows, observed, solved, settings.seed))
         results = [run_em(rows, observed, each.point(solved), *limits) for each in guesses]
         # One that has converged is worth a negligible difference in likelihood.
-        result = max(results, key=lambda each: each.likelihoods[-1] + 1e-3 * each.converged)
+        result = max(
+            results, key=lambda each: each.likelihoods[-1] + (1e-3 if each.converged else 0)
+        )
         return _model(rows, observed, result, count, tolerance, settings.scaling)
 
 
@@ -107,7 +109,7 @@ def _model(
     observed = observed.rescaled(result.scales)
     profile, frame, reading = rows.profile, result.frame, observed.reading
     noiseless = bool(frame.noise <= 1.01 * observed.least_noise)
-    noise, variances, axes = frame.noise * (not noiseless), frame.variances, frame.axes
+    noise, variances, axes = 0.0 if noiseless else frame.noise, frame.variances, frame.axes
     if noiseless:
         variances = frame.strengths**2 * (frame.strengths**2 > 100 * observed.least_noise)
     residuals, errors = (

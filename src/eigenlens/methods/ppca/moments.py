@@ -52,7 +52,7 @@ class ObservedMoments:
         (counts, sums, _), (weight, cells, empty) = observed_sums(rows, reading)
         if not counts.all():
             none = np.flatnonzero(counts == 0)
-            others = f", nor have {len(none) - 1:,} more" * (len(none) > 1)
+            others = f", nor have {len(none) - 1:,} more" if len(none) > 1 else ""
             raise InputError(f"{profile.column(int(none[0]))} has no values{others}. Leave it out.")
         if np.isfinite(sums).all():
             reading = replace(reading, centre=sums / counts)

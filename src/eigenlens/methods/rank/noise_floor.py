@@ -100,7 +100,7 @@ def recommend(spectrum: Spectrum) -> Recommendation:
     if even and even in clear and ((lone and 2 * even <= width) or even <= (uneven or 0) + 1):
         count = even
     if count == 0:
-        sizes = ", though the columns differ in size" * (even != 0)
+        sizes = ", though the columns differ in size" if even != 0 else ""
         return Recommendation(
             0, f"there is no structure: no component stands out from noise{sizes}"
         )
@@ -114,7 +114,7 @@ def recommend(spectrum: Spectrum) -> Recommendation:
         return Recommendation(
             most, "at least that many stand out from noise, and no more were examined"
         )
-    examined = f" among the first {most:,}" * bool(spectrum.left and count is None)
+    examined = f" among the first {most:,}" if spectrum.left and count is None else ""
     return Recommendation(
         plain,
         f"that many have more variance than unrelated columns would give, though there is no "
