@@ -146,8 +146,8 @@ class Losses:
 
 
 def _orthogonal(report_data: ReportData) -> tuple[RowMap, Array | None]:
-    """A placement on the components' span. If they are not orthogonal, also the matrix that turns
-    its scores into theirs, each in units of what it adds to a row."""
+    """Scores and residuals on the components' span. If they are not orthogonal, also the matrix
+    that turns those scores into theirs, each in units of what it adds to a row."""
     if report_data.linear is not None:
         return report_data.scoring, None
     parts, profile = report_data.components, report_data.rows.profile

@@ -86,12 +86,8 @@ class ReportData:
         variables: Any = None,
         **options: Any,
     ) -> ReportData:
-        data = (
-            getattr(estimator, "model", estimator)._prepared(data)
-            if hasattr(type(estimator), "_model")
-            else data
-        )
         model = model_of(estimator, data)
+        data = estimator._prepared(data)
         rows = rows_for(model, data, weights).without_zero_weights()
         if type(data) is Source and model.schema.item_shape is None:
             model = replace(model, schema=replace(model.schema, item_shape=data.item_shape))

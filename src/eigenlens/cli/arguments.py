@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from eigenlens.readers.files import STANDARD_STREAM
 from eigenlens.readers.options import ReadOptions
+from eigenlens.reporting import SUFFIXES
 
 
 def _no_option(_: object, path: Path | None) -> None:
@@ -15,7 +16,7 @@ def _no_option(_: object, path: Path | None) -> None:
 
 
 def _is_page(_: object, path: Path | None) -> None:
-    if path is not None and path.suffix.lower() not in (".html", ".htm"):
+    if path is not None and path.suffix.lower() not in SUFFIXES:
         raise ValueError("A report's name must end in .html.")
 
 

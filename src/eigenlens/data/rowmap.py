@@ -38,10 +38,14 @@ class RowMap(ABC):
             self.fill(block, out)
         return out
 
+    def of_values(self, matrix: Any) -> Array:
+        """The result for the rows of an array or a CSR matrix."""
+        return self.of_block(block_of(matrix, None, slice(0, matrix.shape[0])))
+
     def in_chunks(self, block: Block) -> Iterator[tuple[slice, Array]]:
         """The result for a few rows at a time, each run with its place in the block."""
         for place, run in chunks_of(block.values, 1 + 2**19 // max(self.width, 1)):
-            yield place, self.of_block(block_of(run, None, place))
+            yield place, self.of_values(run)
 
     def of_rows(self, rows: Rows) -> Any:
         """The result, in the kind of array that the rows came in. Refuses NaN and infinity."""
@@ -53,24 +57,12 @@ class RowMap(ABC):
 
     def held(self, rows: Rows, indices: Array | None = None) -> Array:
         """The result for all rows, or for those at sorted `indices`, as a NumPy array."""
-
-        def part(block: Block) -> list[tuple[int, Array]]:
-            assert indices is not None
-            first, last = np.searchsorted(indices, [block.span.start, block.span.stop])
-            runs = np.split(indices[first:last], np.arange(height, last - first, height))
-            chosen = ((run, block.values[run - block.span.start]) for run in runs if len(run))
-            return [
-                (int(run[0]), self.of_block(block_of(values, None, slice(0, len(run)))))
-                for run, values in chosen
-            ]
-
         if indices is None:
             with np.errstate(all="ignore"):
                 result = rows.stack(self.fill, self.width, self.dtype)
         else:
             height = 1 + _RUN_CELLS * rows.profile.n_rows // max(rows.profile.entries, 1)
-            parts = dict(rows.around(indices).sum(part))
-            result = np.concatenate([parts[start] for start in sorted(parts)])
+            result = np.concatenate(rows.at(indices, self.of_values, height))
         if not np.isfinite(result[:, :1]).all():
             self.refuse(rows)
         return result

@@ -26,8 +26,7 @@ def flag(name: str, value: object) -> bool:
 
 def flags(options: object, *names: str) -> None:
     for name in names:
-        if not isinstance(value := getattr(options, name), (bool, np.bool_)):
-            refuse(name, "True or False", value)
+        flag(name, getattr(options, name))
 
 
 def choice(name: str, value: object, options: Sequence[str]) -> str:

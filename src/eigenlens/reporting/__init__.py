@@ -1,1 +1,3 @@
 """The report: one HTML file that needs no network."""
+
+SUFFIXES = (".html", ".htm")

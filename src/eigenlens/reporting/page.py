@@ -16,11 +16,11 @@ from eigenlens.charts.report_data import ReportData
 from eigenlens.charts.row_labels import ShownRows, colourings_of
 from eigenlens.data.inputs.containers import budget_of
 from eigenlens.errors import InputError
+from eigenlens.reporting import SUFFIXES
 from eigenlens.reporting.findings import Findings
 from eigenlens.reporting.payload import packed, payload
 from eigenlens.runtime.atomic import check_writable, replacing
 
-SUFFIXES = (".html", ".htm")
 _SCRIPTS = ("base.js", "labels.js", "rows.js", "variables.js", "components.js", "slider.js")
 
 
@@ -145,8 +145,7 @@ def report(
         _checked(path)
     with budget_of(X):
         report_data = ReportData.of(model, X, sample_weight, shape, variables, wide=True)
-        predicted = getattr(model, "model", model)._predictions(report_data.data)
-        found = page(report_data, title, (labels, predicted))
+        found = page(report_data, title, (labels, model._predictions(report_data.data)))
     if path is not None:
         found.save(path)
     return found

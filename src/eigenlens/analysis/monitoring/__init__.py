@@ -144,7 +144,7 @@ class Check(Answer):
                 np.sum(self.gaps == self._rows.profile.n_columns),
             )
             whole = f", of which {empty:,} with no value at all" if empty else ""
-            rows = f"{counted(gappy, 'row')}{whole}"
+            rows = f"{counted(int(gappy), 'row')}{whole}"
             lines.append(f"Missing, and so not checked: {counted(cells, 'cell')} in {rows}.")
         return lines
 
@@ -201,6 +201,12 @@ class Monitor:
         """
         with budget_of(X):
             return Check.of(self._frozen, rows_for(self._frozen, X), data=X)
+
+    def _prepared(self, data: Any) -> Any:
+        return self.model._prepared(data)
+
+    def _predictions(self, data: Any) -> Any:
+        return self.model._predictions(data)
 
     def _model(self) -> LinearModel:
         return self._frozen

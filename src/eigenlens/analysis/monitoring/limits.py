@@ -7,14 +7,11 @@ import math
 import numpy as np
 from scipy import special
 
-from eigenlens.analysis.monitoring.statistics import COLUMN, GAPS, SPE, T2, Statistics
+from eigenlens.analysis.monitoring.statistics import GAPS, SPE, T2, Statistics
 from eigenlens.analysis.refit import Refit
 from eigenlens.arrays import Array
-from eigenlens.data.blocks import Block
 from eigenlens.data.inputs.names import counted
-from eigenlens.data.rows import Rows, block_of
-from eigenlens.data.rows.derived import chunks_of
-from eigenlens.data.rows.stored import rows_of
+from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
 from eigenlens.model.linear import Limits, LinearModel
 from eigenlens.runtime.parallel import even_spans
@@ -48,27 +45,6 @@ def _guarded_upper(values: Array, alpha: float) -> float:
     return min(_upper(values, alpha, 0), _LEEWAY * _upper(values, alpha, _SUSPECT_SHARE))
 
 
-def _measured(statistics: Statistics, rows: Rows, span: slice) -> Array:
-    """The T², SPE and gaps of the rows in `span`."""
-    height = 1 + 2**19 // statistics.projector.width
-
-    def part(block: Block) -> list[tuple[int, Array]]:
-        start, stop = max(span.start, block.span.start), min(span.stop, block.span.stop)
-        if start >= stop:
-            return []
-        inside = rows_of(block.values, slice(start - block.span.start, stop - block.span.start))
-        return [
-            (
-                start + place.start,
-                statistics.of_block(block_of(run, None, place))[:, :COLUMN].copy(),
-            )
-            for place, run in chunks_of(inside, height)
-        ]
-
-    parts = dict(rows.around(np.arange(span.start, span.stop)).sum(part))
-    return np.concatenate([parts[start] for start in sorted(parts)])
-
-
 def _held_out(model: LinearModel, refit: Refit) -> Array:
     """Each row's SPE under a model that was fitted without the stretch of rows around it.
 
@@ -84,7 +60,7 @@ def _held_out(model: LinearModel, refit: Refit) -> Array:
         except InputError:  # A column has values only in this stretch.
             other = model
         statistics = Statistics.of(other, profile)
-        parts.append(_measured(statistics, rows, span)[:, SPE])
+        parts.append(statistics.held(rows, np.arange(span.start, span.stop))[:, SPE].copy())
     return np.concatenate(parts)
 
 
@@ -112,9 +88,7 @@ class Calibration:
         self._count, self._width = self._statistics.projector.model.axes.shape
         if not self._count:
             raise InputError("The model has no component with any variance, so nothing is unusual.")
-        found = _measured(self._statistics, rows, slice(0, rows.profile.n_rows))
-        if not np.isfinite(found).all():
-            self._statistics.refuse(rows)
+        found = self._statistics.held(rows)
         self._observations = _observations(rows)
         self._found = found[self._observations]
         n = model.n_samples - (rows.profile.n_given - len(found))

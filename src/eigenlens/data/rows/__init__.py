@@ -91,6 +91,19 @@ class Rows(ABC):
         """For a `sum` that needs only these sorted rows, and so may pass over other blocks."""
         return self
 
+    def at(self, indices: Array, function: Callable[[Any], T], height: int) -> list[T]:
+        """One pass: `function` of the rows at sorted `indices`, in order and `height` at a time."""
+
+        def part(block: Block) -> list[tuple[int, T]]:
+            first, last = np.searchsorted(indices, [block.span.start, block.span.stop])
+            chunks = (indices[at : min(at + height, last)] for at in range(first, last, height))
+            return [
+                (chunk[0], function(block.values[chunk - block.span.start])) for chunk in chunks
+            ]
+
+        found = sorted(self.around(indices).sum(part), key=operator.itemgetter(0))
+        return [result for _, result in found]
+
     def densified(self) -> Rows:
         """The same rows in a dense array, where they are a sparse matrix in this process."""
         return self

@@ -41,15 +41,7 @@ def gathered(rows: Rows, way_out: str, indices: Array | None = None) -> Any:
     count = profile.n_rows if indices is None else len(indices)
     size = 24 * profile.entries * count / profile.n_rows
     memory.require(size, f"Holding {count:,} rows", way_out)
-    wanted = np.arange(count) if indices is None else indices
-
-    def chosen(block: Block) -> list[tuple[int, Any]]:
-        first, last = np.searchsorted(wanted, [block.span.start, block.span.stop])
-        return [(block.span.start, block.values[wanted[first:last] - block.span.start])]
-
-    parts = [
-        part for _, part in sorted(rows.around(wanted).sum(chosen), key=operator.itemgetter(0))
-    ]
+    parts = rows.at(np.arange(count) if indices is None else indices, lambda part: part, count)
     if not profile.sparse:
         return np.concatenate(parts)
     import scipy.sparse as sp

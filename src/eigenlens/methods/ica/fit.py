@@ -6,16 +6,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, SINGLE, Array, DType, column_squares
-from eigenlens.data.affine import Affine
 from eigenlens.data.inputs.containers import as_rows
 from eigenlens.data.inputs.names import counted
 from eigenlens.data.moments import moments_of
-from eigenlens.data.rows import Rows, block_of
+from eigenlens.data.rows import Rows
 from eigenlens.data.rows.derived import DerivedRows, sampled
 from eigenlens.data.standardize import Scaling, Standardized
 from eigenlens.errors import AccuracyWarning, InputError, InputTypeError
@@ -137,14 +135,10 @@ def _start(start: Array | None, algorithm: str, count: int, rng: np.random.Gener
     return np.asarray(left @ right)
 
 
-def _scores(projection: Affine, run: Any) -> Array:
-    return projection.of_block(block_of(run, None, slice(0, run.shape[0])))
-
-
 def _white(rows: Rows, principal: LinearModel, dtype: DType) -> Rows:
     """The whitened rows: kept in `dtype` if there is room, and else computed in every pass."""
     projection = principal.projection(rows.profile, whiten=True, double=True)
-    white = DerivedRows(rows, partial(_scores, projection), projection.width, 0)
+    white = DerivedRows(rows, projection.of_values, projection.width, 0)
     narrow = projection.width <= NARROW
     if not memory.holds((1 + narrow) * dtype.itemsize * white.profile.entries):
         return white

@@ -89,7 +89,7 @@ def approach(
 
 @dataclass
 class Search:
-    """Keeps count of what it has done, over every landscape that it is run on."""
+    """Keeps count of what it has done, over every objective that it is run on."""
 
     algorithm: str
     tol: float
