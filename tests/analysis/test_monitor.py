@@ -121,7 +121,7 @@ def test_limits_are_saved_and_the_training_rows_are_not(tmp_path):
         assert_array_equal(loaded.check(NEW).spe, watch.check(NEW).spe)
         assert_array_equal(loaded.transform(NEW), watch.model.transform(NEW))
     rewrite(path, {"model.json": {"limits": {"alpha": 0.01, "t2": -1.0, "spe": 1.0}}})
-    with pytest.raises(el.InputError, match="limits are unfit"):
+    with pytest.raises(el.InputError, match="t2 is out of range"):
         el.load(path)
 
 

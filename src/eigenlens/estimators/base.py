@@ -27,8 +27,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _options(self) -> Any:
         """The parameters, checked."""
-        kind = METHODS[self._method].options_class
-        return kind(*[getattr(self, name) for name in kind.names()])
+        return METHODS[self._method].options_class.of(self)
 
     def _fit(self, X: Any, sample_weight: Any = None, **targets: Any) -> Rows:
         """Returns the training rows."""

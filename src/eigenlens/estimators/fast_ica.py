@@ -141,9 +141,12 @@ class FastICA(Estimator):
 
     def _model(self) -> Any:
         """Following any edit of the matrices or of the mean."""
-        model = super()._model()
-        learned = replace(model.preprocessing, mean=vars(self).get("mean_"))
-        return replace(model, unmixing=self.components_, mixing=self.mixing_, preprocessing=learned)
+        model, mean = super()._model(), vars(self).get("mean_")
+        if mean is not model.preprocessing.mean:
+            model = replace(model, preprocessing=replace(model.preprocessing, mean=mean))
+        if self.components_ is not model.unmixing or self.mixing_ is not model.mixing:
+            model = replace(model, unmixing=self.components_, mixing=self.mixing_)
+        return model
 
     def transform(self, X: Any, copy: bool = True) -> Any:
         """The sources of each row. Dataframe columns are matched by name. ``copy`` is ignored."""

@@ -89,7 +89,7 @@ class LinearEstimator(Estimator):
         """
         rows, options = as_rows(X, sample_weight), self._options()
         keep = options.selection(rows.profile)
-        return next(plan(rows.without_zero_weights().profile, keep, options.settings()))
+        return next(plan(rows.without_zero_weights().profile, keep, options.settings))
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the components of X, which is never modified.

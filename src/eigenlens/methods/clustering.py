@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -71,6 +72,7 @@ class KMeansOptions(Options):
             parameters.refuse("n_components", "at least 1", count)
         return keep
 
+    @cached_property
     def settings(self) -> SolverSettings:
         return SolverSettings(Scaling(scale=bool(self.scale)))
 
@@ -263,7 +265,7 @@ def fit_kmeans(
     Under a probabilistic one, a gap counts as its expectation given the rest of its row.
     """
     if reduction is None:
-        settings = options.settings()
+        settings = options.settings
         if (weights := rows.weights()) is not None and (weights % 1).any():  # Not counts.
             settings = SolverSettings(replace(settings.scaling, ddof=0))
         reduction = principal_axes(rows, options.selection(rows.profile), settings)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -58,6 +59,7 @@ class FaceOptions(Options):
             most if self.n_components is None else self.n_components, profile, 2
         )
 
+    @cached_property
     def settings(self) -> SolverSettings:
         return SolverSettings()
 
@@ -254,7 +256,7 @@ def fit_faces(rows: Rows, options: FaceOptions, source: Source, names: Sequence[
             f"Every image is of {quoted(str(names[0]))}, and telling people apart takes at least "
             "two. Put each person's in a folder with their name."
         )
-    model = principal_axes(rows, options.selection(rows.profile), options.settings())
+    model = principal_axes(rows, options.selection(rows.profile), options.settings)
     spreads = np.concatenate([run.std(axis=1, dtype=DOUBLE) for _, run in chunks_of(pixels, 64)])
     level = Exposure(
         float(model.preprocessing.invert(np.zeros(pixels.shape[1])).mean()), float(spreads.mean())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -44,6 +45,7 @@ class IncrementalOptions(Options):
         if self.batch_size is not None:
             parameters.whole("batch_size", self.batch_size, 1, "None or ")
 
+    @cached_property
     def settings(self) -> SolverSettings:
         return SolverSettings(Scaling(True, bool(self.scale), float(self.ddof)))
 
@@ -143,7 +145,7 @@ def fit_incremental(rows: Rows, options: IncrementalOptions) -> IncrementalModel
         model = solve(summary := extended(None, rows, options), options)
         if model.certificate.converged and summary.moments.weight > options.ddof:
             return model
-    return IncrementalModel(**vars(principal_axes(rows, keep, options.settings())), summary=summary)
+    return IncrementalModel(**vars(principal_axes(rows, keep, options.settings)), summary=summary)
 
 
 def resume_incremental(
@@ -154,7 +156,7 @@ def resume_incremental(
 
 def solve(summary: ScatterSummary, options: IncrementalOptions) -> IncrementalModel:
     """The model of all rows so far."""
-    moments, width, scaling = summary.moments, summary.width, options.settings().scaling
+    moments, width, scaling = summary.moments, summary.width, options.settings.scaling
     keep = options.keep(summary.n_rows, width)
     factor = summary.factor(max(keep.count, 1))
     profile = Profile(len(factor), width, DOUBLE, factor.size, resolutions=summary.resolutions)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from typing import Any, cast
 
@@ -41,15 +41,15 @@ class Method:
     """The method that this one is a form of, under whose name `--json` reports it."""
     in_fit_command: bool = True
 
-    @property
+    @cached_property
     def options_class(self) -> type[Options]:
         return cast("type[Options]", _resolved(self.options))
 
-    @property
+    @cached_property
     def model_class(self) -> type[Model]:
         return cast("type[Model]", _resolved(self.model))
 
-    @property
+    @cached_property
     def estimator_class(self) -> type:
         return cast(type, _resolved(self.estimator))
 

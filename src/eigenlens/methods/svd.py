@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +36,7 @@ class SVDOptions(Options):
     def __post_init__(self) -> None:
         check_solver_options(self, "algorithm", "n_iter")
 
+    @cached_property
     def settings(self) -> SolverSettings:
         return solver_settings(self, False, self.algorithm, self.n_iter)
 
@@ -60,7 +62,7 @@ class SVDModel(LinearModel):
 
 def fit_svd(rows: Rows, options: SVDOptions) -> SVDModel:
     keep = options.selection(rows.profile)
-    model, data = decompose(rows, keep, options.settings())
+    model, data = decompose(rows, keep, options.settings)
     variances, total = _score_variances(model, data)
     model.axes = model.axes.astype(result_dtype(rows.profile.dtype), copy=False)
     return SVDModel(**vars(model), score_variances=variances, score_shares=variances / (total or 1))

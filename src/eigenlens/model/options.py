@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -21,8 +21,14 @@ _WHOLE_SIDE = 1500
 _MOST_COUNTED, _MOST_COUNTED_IF_LARGE = 200, 50
 # Components that are computed beyond those that may be kept, to show where the noise begins.
 SPARE = 2
+_PLAIN = frozenset((bool, int, float, str, type(None)))
 Count = int | float | str | None
 """`n_components`: a count, a share of variance, the name of a rule, or None for all."""
+
+
+@lru_cache(maxsize=64, typed=True)
+def _checked(kind: Any, *values: object) -> Any:
+    return kind(*values)
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,13 @@ class Options:
     flags: ClassVar[tuple[Flag, ...]] = ()
     command_defaults: ClassVar[Mapping[str, Any]] = {}
     """Where the command's defaults differ from the estimator's."""
+
+    @classmethod
+    def of(cls, estimator: object) -> Self:
+        """From the attributes of the same names. Plain values are checked once for many fits."""
+        values = [getattr(estimator, name) for name in cls.names()]
+        plain = _PLAIN.issuperset(map(type, values))
+        return cast(Self, _checked(cls, *values)) if plain else cls(*values)
 
     @classmethod
     @cache

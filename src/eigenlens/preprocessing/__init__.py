@@ -53,7 +53,7 @@ class Preprocessing:
     @property
     def without_scale(self) -> Preprocessing:
         """For matrices that are in the original units already."""
-        return replace(self, scale=None)
+        return self if self.scale is None else replace(self, scale=None)
 
     def apply(self, values: Array) -> Array:
         """A few dense rows, centred and scaled."""

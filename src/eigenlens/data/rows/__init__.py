@@ -26,7 +26,7 @@ T = TypeVar("T")
 Maps = tuple[Callable[[Block], Block], ...]
 
 # Fewer stored values than this are not worth a thread of their own.
-_THREAD_ENTRIES = 100_000
+_THREAD_ENTRIES, _THREAD_SPARSE_ENTRIES = 170_000, 100_000
 # Nor are fewer long rows, since adding up the threads' sums would cost more than taking them.
 _THREAD_ROWS = 8
 # Each thread holds its own partial sum. Past this size in all, BLAS does the threading instead.
@@ -162,7 +162,8 @@ class ResidentRows(Rows):
     def __init__(self, matrix: Any, profile: Profile, weights: Array | None = None) -> None:
         super().__init__(profile, weights)
         self.matrix = matrix
-        self._blocks = self._split(profile.entries // _THREAD_ENTRIES)
+        least = _THREAD_SPARSE_ENTRIES if profile.sparse else _THREAD_ENTRIES
+        self._blocks = self._split(profile.entries // least)
 
     def _split(self, most: int) -> list[Block]:
         matrix, weights, count = self.matrix, self._weights, self.profile.n_rows

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from eigenlens.data.standardize import Scaling
@@ -28,6 +29,7 @@ class PCAOptions(Options):
         parameters.flags(self, "copy", "whiten")
         check_solver_options(self, "svd_solver", "iterated_power")
 
+    @cached_property
     def settings(self) -> SolverSettings:
         return solver_settings(self, True, self.svd_solver, self.iterated_power)
 

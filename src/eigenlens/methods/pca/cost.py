@@ -15,6 +15,7 @@ from eigenlens.runtime import costs
 _DENSE_STEPS, _SPARSE_STEPS, _STEPS_A_BLOCK = 9, 14, 4
 # The share of a whole eigendecomposition that the reduction to tridiagonal form takes.
 _REDUCTION_SHARE = 0.28
+LEAST_KRYLOV = _DENSE_STEPS * (costs.PASS + costs.ITERATION)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,10 +78,6 @@ class Costs:
             + tests * self.eigh(int(0.7 * basis_size(count, width)))
             + self.product(count, DOUBLE)
         )
-
-    @property
-    def least_krylov(self) -> float:
-        return _DENSE_STEPS * (costs.PASS + costs.ITERATION)
 
     @staticmethod
     def eigh(dim: int) -> float:

@@ -35,7 +35,7 @@ _LONG_WORK = 2e10
 
 def fit_pca(rows: Rows, options: PCAOptions) -> LinearModel:
     keep = options.selection(rows.profile)
-    return principal_axes(rows, keep, options.settings())
+    return principal_axes(rows, keep, options.settings)
 
 
 def principal_axes(rows: Rows, keep: ComponentSelection, settings: SolverSettings) -> LinearModel:

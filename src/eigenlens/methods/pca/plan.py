@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from eigenlens.arrays import DOUBLE, SINGLE, DType, result_dtype
 from eigenlens.data.profile import Profile
-from eigenlens.methods.pca.cost import Costs
+from eigenlens.methods.pca.cost import LEAST_KRYLOV, Costs
 from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.model.options import ComponentSelection
 from eigenlens.runtime import memory
@@ -101,10 +101,10 @@ def _candidates(
     profile, solver = costs.profile, settings.solver
     named = solver != "auto"
     known = None if keep.share else count
-    precision = _precision(costs, known)
-    direct = costs.formed(known, precision) if memory.fits(costs.formed_bytes(known)) else None
+    (precision, seconds), size = _forming(costs, known), costs.formed_bytes(known)
+    direct = seconds if memory.fits(size) else None
 
-    quick = not named and direct is not None and direct < costs.least_krylov
+    quick = not named and direct is not None and direct < LEAST_KRYLOV
     if solver not in ("full", "covariance_eigh", "gram") and not quick:
         guess = min(max(count, _FIRST_GUESS), keep.count) if keep.share else count
         typical = costs.krylov(guess)
@@ -121,7 +121,6 @@ def _candidates(
         name = "gram" if costs.transposed else "covariance_eigh"
         shape = f"{costs.dim:,} x {costs.dim:,} {'Gram' if costs.transposed else 'covariance'}"
         reason = _NAMED if name == solver else f"forming the {shape} matrix costs least"
-        size = costs.formed_bytes(known)
         if precision == SINGLE:
             manner = "exactly in float32" if costs.exact else "in float32"
             yield (
@@ -147,14 +146,14 @@ def _iterative(
     return Route(solver, reason, count, costs.transposed, precision, budget)
 
 
-def _precision(costs: Costs, count: int | None) -> DType:
-    """The precision in which to form the matrix first."""
+def _forming(costs: Costs, count: int | None) -> tuple[DType, float]:
+    """The precision in which to form the matrix first, and the modelled time of that route."""
     profile = costs.profile
-    if profile.sparse:
-        return DOUBLE
     if costs.exact:
-        return SINGLE
+        return SINGLE, costs.formed(count, SINGLE)
+    double = costs.formed(count, DOUBLE)
     # float32 rarely resolves a whole spectrum, and a float64 finish would cost more than it saves.
-    if result_dtype(profile.dtype) == SINGLE and count is not None and count > costs.dim / 4:
-        return DOUBLE
-    return SINGLE if costs.formed(count, SINGLE) < 0.9 * costs.formed(count, DOUBLE) else DOUBLE
+    most = result_dtype(profile.dtype) == SINGLE and count is not None and count > costs.dim / 4
+    if profile.sparse or most or (single := costs.formed(count, SINGLE)) >= 0.9 * double:
+        return DOUBLE, double
+    return SINGLE, single

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from eigenlens.data.profile import Profile
@@ -44,6 +45,7 @@ class PPCAOptions(Options):
             None if self.by_likelihood else self.n_components, profile, self.least
         )
 
+    @cached_property
     def settings(self) -> SolverSettings:
         scaling = Scaling(True, bool(self.scale), float(self.ddof), self.unstored == "missing")
         return SolverSettings(scaling, tol=float(self.tol), seed=self.seed)

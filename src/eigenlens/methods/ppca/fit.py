@@ -59,12 +59,12 @@ def _closed_form(
     width = rows.profile.n_columns
     if options.by_likelihood:
         most = ComponentSelection(min(keep.count, counts.MOST_SUPPORTED))
-        model = decompose(rows, most, options.settings())[0]
+        model = decompose(rows, most, options.settings)[0]
         size, left = _sample_size(model, rows), model.discarded_variance
         model = model.leading(counts.supported_by_spectrum(model.variances, left, size, width))
         model.axes = model.axes.astype(result_dtype(rows.profile.dtype), copy=False)
     else:
-        model = principal_axes(rows, keep, options.settings())
+        model = principal_axes(rows, keep, options.settings)
     weight, unscaled = model.fingerprint.weight, model.preprocessing.multiply
     variances = np.append(model.variances, np.full(width - model.shape[0], model.noise_variance))
     # Only their product matters, so it does no harm to pair variances with columns.
@@ -76,7 +76,7 @@ def _closed_form(
 
 
 def _around_gaps(rows: Rows, keep: ComponentSelection, options: PPCAOptions) -> LinearModel:
-    settings = options.settings()
+    settings = options.settings
     observed = ObservedMoments.of(rows, settings.scaling)
     whole = None if options.solver == "em" else observed.only_whole_rows(rows)
     if whole is not None:
