@@ -12,6 +12,7 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 import scipy.sparse as sp
+from distributed import Client
 from scipy.optimize import nnls
 
 import eigenlens
@@ -110,7 +111,8 @@ def places():
         rows = as_rows(eigenlens.read(path, memory="100MB"))
         yield "FILE_BYTE", None, *slopes([(partial(rows.sum, lambda _: 0), data.nbytes)])
     parts = [(as_rows(da.ones((count, 2), chunks=(1, 2))), count) for count in (1, 10, 50)]
-    whole, task = slopes((partial(rows.sum, lambda _: 0), 1, count) for rows, count in parts)
+    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None):
+        whole, task = slopes((partial(rows.sum, lambda _: 0), 1, count) for rows, count in parts)
     yield "DASK_PASS", None, whole
     yield "DASK_TASK", None, task
 

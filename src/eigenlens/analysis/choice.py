@@ -25,7 +25,7 @@ from eigenlens.methods.ppca.rules import rule_around_gaps
 from eigenlens.methods.rank import rules
 from eigenlens.methods.rank.noise_floor import elbow, recommend
 from eigenlens.model.linear import LinearModel, Recommendation
-from eigenlens.model.options import ComponentSelection, examined, is_small
+from eigenlens.model.options import ComponentSelection, most_examined, whole_spectrum_is_cheap
 from eigenlens.model.parameters import seed_of
 from eigenlens.runtime.blas import serial_blas
 
@@ -61,8 +61,8 @@ def _of_complete(
     rows: Rows, settings: SolverSettings
 ) -> tuple[Recommendation, dict[str, int | None], int]:
     profile, rng = rows.profile, np.random.default_rng(settings.seed)
-    some = examined(profile)
-    count = min(profile.n_rows, profile.n_columns) if is_small(profile) else some
+    some = most_examined(profile)
+    count = min(profile.n_rows, profile.n_columns) if whole_spectrum_is_cheap(profile) else some
     spectrum = spectrum_of(rows, count, settings)
     # A fold's model lacks some rows, and a cell cannot be told from the rest with every component.
     most = min(some, len(spectrum.shares), spectrum.size - 1, int(0.75 * spectrum.freedom))

@@ -189,7 +189,7 @@ def correlations_of(model: LinearModel, rows: Rows, shown: LinearModel | None = 
     matrix = shown.axes.T.astype(DOUBLE) * (shown.variances > 0)
     if has_gaps(rows, model.preprocessing.unstored_missing):
         return _around_gaps(ScoresAndResiduals.of(model, rows.profile).inference, matrix, rows)
-    return correlations_with(rows, model.preprocessing.divide(matrix.T).T)
+    return correlations_with(rows, model.preprocessing.scale_differences(matrix.T).T)
 
 
 def correlations_with(rows: Rows, matrix: Array) -> Array:

@@ -93,7 +93,7 @@ def model_of(estimator: Any, data: Any = None) -> Model:
 
 def linear_model_of(estimator: Any, asker: str, data: Any = None) -> LinearModel:
     fitted = hasattr(type(estimator), "_model")
-    if not fitted or (model := model_of(estimator, data).principal_axes) is None:
+    if not fitted or (model := model_of(estimator, data).as_linear_model) is None:
         raise InputTypeError(
             f"{asker} takes one of eigenlens's models of principal axes, such as PCA. It was given "
             f"{type(estimator).__module__.partition('.')[0]}'s {type(estimator).__name__}."

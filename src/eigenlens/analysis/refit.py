@@ -9,7 +9,7 @@ from eigenlens.data.blocks.observed import has_gaps
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
-from eigenlens.methods.pca.fit import principal_axes
+from eigenlens.methods.pca.fit import fit_linear_model
 from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.methods.ppca import PPCAOptions
 from eigenlens.methods.ppca.fit import fit_ppca
@@ -41,7 +41,7 @@ class Refit:
         """Of any rows. EM need not converge, since its error is far below that of sampling."""
         scaling = self.scaling
         if not self.gaps:
-            return principal_axes(
+            return fit_linear_model(
                 rows, ComponentSelection.of(count, rows.profile), SolverSettings(scaling, tol=tol)
             ).warn()
         unstored = "missing" if scaling.unstored_missing else "zero"

@@ -20,7 +20,7 @@ from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
 from eigenlens.linalg import lapack
 from eigenlens.model.linear import LinearModel
-from eigenlens.model.options import SPARE
+from eigenlens.model.options import EXTRA_COMPONENTS
 from eigenlens.model.parameters import seed_of
 from eigenlens.runtime import memory
 from eigenlens.runtime.blas import serial_blas
@@ -209,11 +209,15 @@ def resampled(
     if not (count := len(axes)):
         raise InputError("The model has no component with any variance, so none can move.")
     loadings = model.loadings[:, :count]
-    memory.require(40 * n_draws * count * (count + SPARE), f"{n_draws:,} draws", "Ask for fewer.")
+    memory.require(
+        40 * n_draws * count * (count + EXTRA_COMPONENTS), f"{n_draws:,} draws", "Ask for fewer."
+    )
     with serial_blas():
         rng, spread = np.random.default_rng(seed), variances[-1] / variances[0]
         values, overlaps, cosines, squares = [], [], [], np.zeros_like(axes)
-        for draw in islice(draws(Refit.of(model, rows), count + SPARE, spread, rng), n_draws):
+        for draw in islice(
+            draws(Refit.of(model, rows), count + EXTRA_COMPONENTS, spread, rng), n_draws
+        ):
             overlaps.append(overlap := axes @ draw.axes.T)
             partners = _partners(overlap)
             cosines.append(overlap[np.arange(count), partners])

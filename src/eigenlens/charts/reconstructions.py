@@ -76,7 +76,7 @@ class Reconstructions:
         return self._back.held(as_rows(self.scores * (np.arange(self.scores.shape[1]) < count)))
 
     def scaled(self, differences: Array) -> Array:
-        return self.report_data.own.preprocessing.divide(differences)
+        return self.report_data.own.preprocessing.scale_differences(differences)
 
     def errors(self, rebuilt: Array) -> Array:
         squares = self.scaled(self.originals - rebuilt) ** 2

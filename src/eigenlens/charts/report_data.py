@@ -87,7 +87,7 @@ class ReportData:
         **options: Any,
     ) -> ReportData:
         model = model_of(estimator, data)
-        data = estimator._prepared(data)
+        data = estimator._chart_input(data)
         rows = rows_for(model, data, weights).without_zero_weights()
         if type(data) is Source and model.schema.item_shape is None:
             model = replace(model, schema=replace(model.schema, item_shape=data.item_shape))
@@ -98,7 +98,7 @@ class ReportData:
     @property
     def linear(self) -> LinearModel | None:
         """The model, if it is one of principal axes."""
-        return self.own.model.principal_axes
+        return self.own.model.as_linear_model
 
     @cached_property
     def trained_on(self) -> bool:
@@ -150,7 +150,7 @@ class ReportData:
     def values_at(self, indices: Array) -> Array:
         """The rows at sorted indices, with NaN for gaps."""
         matrix = gathered(self.rows, "Show fewer rows.", indices)
-        return self.own.preprocessing.reading(matrix.shape[1]).raw(matrix).astype(DOUBLE)
+        return self.own.preprocessing.cell_reader(matrix.shape[1]).raw(matrix).astype(DOUBLE)
 
     @cached_property
     def checked(self) -> Check | str:
@@ -220,7 +220,7 @@ class ReportData:
         if self.linear is None:
             matrix = cast(Affine, self.scoring).matrix
             return correlations_with(self.rows, matrix.astype(DOUBLE)).T[: len(components)]
-        return correlations_of(self.linear, self.rows, model.principal_axes).T[: len(components)]
+        return correlations_of(self.linear, self.rows, model.as_linear_model).T[: len(components)]
 
     @cached_property
     def resampled(self) -> tuple[Stability, int] | str:

@@ -18,7 +18,7 @@ from eigenlens.data.inputs.names import chosen_scores, counted, score_columns
 from eigenlens.data.inputs.source import Source
 from eigenlens.data.rows.streamed import StreamedRows
 from eigenlens.errors import InputError, prefix_errors
-from eigenlens.methods.registry import Method, score_stems
+from eigenlens.methods.registry import METHODS, Method, score_stems
 from eigenlens.model import Model
 from eigenlens.modelfile import read_model
 from eigenlens.readers.files import title
@@ -60,7 +60,9 @@ def transform(
 
 
 def scores_of(source: Source, rows: StreamedRows | DaskRows, model: Model) -> Result:
-    return Result("scores", source, rows, model.transform(rows.profile), model.score_names())
+    return Result(
+        "scores", source, rows, model.output_projection(rows.profile), model.score_names()
+    )
 
 
 def reconstruct(
@@ -104,8 +106,8 @@ def reconstruct(
         source = (_scores if from_scores else observations)(place, data, reading, fitted)
         source = replace(source, notes=(*source.notes, *_losses(fitted, dropped)))
         rows = place.pieces(source)
-        first = None if from_scores else fitted.transform(rows.profile)
-        function = fitted.rebuilding(first, rows.profile, dropped)
+        first = None if from_scores else fitted.output_projection(rows.profile)
+        function = fitted.reconstruction_without(first, rows.profile, dropped)
         item_shape, recording = fitted.schema.item_shape, None
         if not from_scores:
             item_shape, recording = source.item_shape, source.recording
@@ -134,7 +136,7 @@ def _losses(model: Model, dropped: list[int]) -> list[str]:
 
 def saved_by(method: Method, path: Path, otherwise: str) -> Model:
     """The model in a file, for a command that serves one method alone."""
-    if not isinstance(model := read_model(path), method.model_class):
+    if METHODS[(model := read_model(path)).method] is not method:
         raise InputError(f"{path}: {otherwise}")
     return model
 

@@ -25,7 +25,7 @@ from eigenlens.cli.arguments import (
     Stream,
 )
 from eigenlens.cli.delivery import File, deliver, model_file, report_file
-from eigenlens.cli.fitting import counted_as, fitted, options_of
+from eigenlens.cli.fitting import count_parameter, fitted, options_of
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import SUFFIXES, labelled, write_table
 from eigenlens.cli.summary import record
@@ -95,7 +95,7 @@ def cluster(
         raise InputError("Say how many groups to make, as in --clusters 3.")
     outputs.check_suffix(centres, "--centres", *SUFFIXES)
     outputs.check_outputs([data, *filter(None, [new])], output, as_json, model, centres, report)
-    path, parameters = new or data, counted_as(components)
+    path, parameters = new or data, count_parameter(components)
     with workplace(reading, None) as place:
         saved = None if new is None else _clustered(data)
         source = (
@@ -150,14 +150,16 @@ def _fit(
     )
     settled: dict[str, Any] = {"n_components": reduction.options.n_components}
     options = replace(options, **settled | {"scale": reduction.preprocessing.scales})
-    model = KMEANS.fitted(rows, options, source, reduction=replace(reduction, warnings=()))
+    model = KMEANS.fit_model(rows, options, source, reduction=replace(reduction, warnings=()))
     return cast("ClusterModel", model.warn())
 
 
 def _assigned(model: ClusterModel, rows: Rows) -> Array:
     from eigenlens.methods.clustering import empty_rows
 
-    return np.where(empty_rows(model, rows), -1, model.assign(rows, model.transform(rows.profile)))
+    return np.where(
+        empty_rows(model, rows), -1, model.assign(rows, model.output_projection(rows.profile))
+    )
 
 
 def _sizes(found: Clusters, labels: Array) -> Array:

@@ -16,7 +16,7 @@ from eigenlens.cli import outputs, terminal
 from eigenlens.cli.apply import saved_by
 from eigenlens.cli.arguments import CountText, Json, MaybeOutput, ReportPath
 from eigenlens.cli.delivery import File, deliver, model_file, report_file
-from eigenlens.cli.fitting import count_of, options_of
+from eigenlens.cli.fitting import options_of, parse_count
 from eigenlens.cli.progress import read_showing_progress, working
 from eigenlens.cli.results import write_table
 from eigenlens.data.inputs.containers import as_rows
@@ -84,7 +84,7 @@ def fit(
 
     outputs.check_suffix(pictures, "--pictures", ".png", ".svg", ".pdf")
     outputs.check_outputs([folder], None, as_json, model, pictures, report)
-    count = None if components is None else count_of(components)
+    count = None if components is None else parse_count(components)
     source = _photographs(folder, ())
     with prefix_errors(folder), working("Fitting"):
         rows, people = as_rows(source), people_of(source)
@@ -92,7 +92,9 @@ def fit(
         if components is not None:
             count = options.command_count(count, rows.profile) or min(source.shape)
         options = replace(options, n_components=count)
-        found = cast("FaceModel", FACES.fitted(rows, options, source, source=source, names=people))
+        found = cast(
+            "FaceModel", FACES.fit_model(rows, options, source, source=source, names=people)
+        )
     gallery = found.warn().gallery
     if not isinstance(count, float):  # The report says what share was asked for.
         found.options = replace(options, n_components=found.shape[0])

@@ -26,13 +26,13 @@ from eigenlens.cli.arguments import (
 )
 from eigenlens.cli.delivery import deliver, model_file, report_file, result_file
 from eigenlens.cli.fitting import (
-    counted_as,
+    checked_alpha,
+    count_parameter,
     fitted,
     gaps_request,
-    monitored,
     options_of,
-    rate_of,
-    step_of,
+    progress_label,
+    with_control_limits,
 )
 from eigenlens.cli.progress import working
 from eigenlens.cli.summary import record, summary
@@ -41,7 +41,7 @@ from eigenlens.data.inputs.containers import as_rows
 from eigenlens.data.rows import ResidentRows, Rows
 from eigenlens.data.rows.streamed import StreamedRows
 from eigenlens.errors import InputError, prefix_errors
-from eigenlens.methods.registry import METHODS, PPCA, Method
+from eigenlens.methods.registry import DEFAULT, DEFAULT_FOR_GAPS, METHODS, Method
 from eigenlens.model import Model
 from eigenlens.modelfile import read_model
 from eigenlens.readers.files import title
@@ -81,16 +81,12 @@ def fit(
         hebbian; and all for ica (20 beyond 256 variables).
     scale
         Standardise the columns. By default a table is standardised and other data is not.
-    method
-        The default is pca, or for data with gaps ppca, which fits around them. incremental is pca
-        in a model that can be continued, kernel finds curved structure, ica unmixes independent
-        sources, and hebbian trains a network that approximates pca in little memory.
     resume
         Add the data to the rows that this incremental or hebbian model has seen.
     model
         Save the model to this file, such as model.npz.
     monitor
-        Fix limits for odd rows, and keep them in the model for the outliers command.
+        Compute control limits for T² and SPE, and keep them in the model for the outliers command.
     scores
         Write each row's scores to this .csv, .tsv, .parquet or .npy file; - for standard output.
     as_json
@@ -101,10 +97,10 @@ def fit(
     if earlier is not None:
         chosen = METHODS[earlier.method]
     elif chosen is None and unstored == "missing":
-        chosen = PPCA
-    parameters, rate = _parameters(chosen, flags, earlier is not None), rate_of(alpha)
+        chosen = DEFAULT_FOR_GAPS
+    parameters, rate = _parameters(chosen, flags, earlier is not None), checked_alpha(alpha)
     _check_combination(chosen, earlier is not None, unstored, monitor, alpha)
-    parameters |= counted_as(components)
+    parameters |= count_parameter(components)
     request = gaps_request(reading, unstored) if chosen and chosen.takes_gaps else Request(reading)
     if request.unstored_missing:
         parameters["unstored"] = "missing"
@@ -114,14 +110,14 @@ def fit(
             source = place.read(data, request)
         else:
             source = observations(place, data, reading, earlier)
-        with prefix_errors(title(data)), working(step_of(parameters.get("n_components"))):
+        with prefix_errors(title(data)), working(progress_label(parameters.get("n_components"))):
             rows = as_rows(source) if scheduler is None else place.pieces(source)
             if earlier is None:
                 found = fitted(source, rows, parameters, scale, chosen)
             else:
                 found = _resumed(earlier, rows, parameters, scale)
             if monitor:
-                found = monitored(found, rows, rate)
+                found = with_control_limits(found, rows, rate)
             table = None
             if scores is not None:
                 pieces = place.pieces(source) if isinstance(rows, ResidentRows) else rows
@@ -131,7 +127,7 @@ def fit(
         wrote = deliver(model_file(model, found), table, page)
     if earlier is not None and model is None:
         wrote.append("The continued model was not saved (--model saves it).")
-    elif earlier is not None and earlier.principal_axes and earlier.principal_axes.limits:
+    elif earlier is not None and earlier.as_linear_model and earlier.as_linear_model.limits:
         wrote.append("The earlier limits do not hold for the continued model, and were left out.")
     if as_json:
         print(json.dumps(record(source, found), default=np.ndarray.tolist))
@@ -146,21 +142,24 @@ def _offered() -> list[Method]:
 
 def fit_command() -> Callable[..., None]:
     """`fit`, with the names and the flags of the methods that are registered."""
-    members = {
-        flag.name.replace("-", "_"): Annotated[
-            flag.kind | None, Parameter(help=flag.help, group=method.title, show_default=False)
-        ]
-        for method in _offered()
-        for flag in method.options_class.flags
-    }
-    flags = make_dataclass(
-        "Flags",
-        [(*member, None) for member in members.items()],
-        namespace={"__module__": __name__},
-        kw_only=True,
-    )
+    members: dict[str, Any] = {}
+    for method in _offered():
+        for flag in method.options_class.flags:
+            parameter = Parameter(help=flag.help, group=method.title, show_default=False)
+            if (name := flag.name.replace("-", "_")) in members:
+                raise ValueError(f"Two methods have a flag called --{flag.name}.")
+            members[name] = Annotated[flag.kind | None, parameter]
+    fields = [(name, kind, None) for name, kind in members.items()]
+    flags = make_dataclass("Flags", fields, namespace={"__module__": __name__}, kw_only=True)
     names = tuple(method.name for method in _offered())
-    fit.__annotations__["method"] = Literal[names] | None
+    described = " ".join(
+        f"{method.name} {method.options_class.help}."
+        for method in _offered()
+        if method.options_class.help
+    )
+    default = f"The default is {DEFAULT.name}, or for data with gaps {DEFAULT_FOR_GAPS.name}."
+    choice = Parameter(help=f"{default} {described}")
+    fit.__annotations__["method"] = Annotated[Literal[names] | None, choice]
     fit.__annotations__["flags"] = Annotated[flags, Parameter(name="*")]
     return fit
 
@@ -173,8 +172,8 @@ def _parameters(method: Method | None, flags: Any, resuming: bool) -> dict[str, 
         if value is None:
             continue
         if (flag := own.get(name := field_name.replace("_", "-"))) is None:
-            owners = [m.name for m in _offered() if name in (f.name for f in m.options_class.flags)]
-            raise InputError(f"--{name} needs --method {' or '.join(owners)}.")
+            owners = {each.name: m.name for m in _offered() for each in m.options_class.flags}
+            raise InputError(f"--{name} needs --method {owners[name]}.")
         if resuming and not flag.resumable:
             raise InputError(f"--{name} {_NEEDS_ALL_ROWS}")
         parameters[flag.parameter] = value if flag.parse is None else flag.parse(value)
@@ -187,7 +186,9 @@ def _check_combination(
     method: Method | None, resuming: bool, unstored: str | None, monitor: bool, alpha: float | None
 ) -> None:
     if unstored == "missing" and method and not method.takes_gaps:
-        raise InputError(f"--unstored missing needs --method {PPCA.name}, not {method.name}.")
+        raise InputError(
+            f"--unstored missing needs --method {DEFAULT_FOR_GAPS.name}, not {method.name}."
+        )
     if alpha is not None and not monitor:
         raise InputError("--alpha needs --monitor.")
     if monitor and method and not method.model_class.has_principal_axes:
@@ -203,9 +204,8 @@ def _resumable(path: Path, named: Method | None) -> Model:
     if not model.can_resume:
         resumable = " or ".join(method.name for method in _offered() if method.resume)
         raise InputError(f"{path}: It cannot be continued. Fit it with --method {resumable}.")
-    own = METHODS[model.method]
-    if named is not None and named.name not in (own.name, own.family):
-        raise InputError(f"{path}: It can only be continued by its own --method, {own.name}.")
+    if named is not None and named.name not in (model.method, model.family):
+        raise InputError(f"{path}: It can only be continued by its own --method, {model.method}.")
     return model
 
 
@@ -213,4 +213,4 @@ def _resumed(earlier: Model, rows: Rows, given: dict[str, Any], scale: bool | No
     method, before = METHODS[earlier.method], earlier.options
     parameters = {name: getattr(before, name) for name in before.names()} | given
     options = options_of(method, parameters if scale is None else parameters | {"scale": scale})
-    return method.resumed(earlier, rows, options).warn()
+    return method.resume_model(earlier, rows, options).warn()

@@ -10,17 +10,17 @@ from eigenlens.data.inputs.names import listed
 from eigenlens.data.inputs.source import Source
 from eigenlens.data.rows import Rows
 from eigenlens.errors import GapError, InputError, ParameterError
-from eigenlens.methods.registry import PCA, PPCA, Method
+from eigenlens.methods.registry import DEFAULT, DEFAULT_FOR_GAPS, Method
 from eigenlens.model import Model
 from eigenlens.model.options import RULES, Count, Options
 from eigenlens.readers.options import ReadOptions, Request
 from eigenlens.runtime.blas import serial_blas
 
 # Under a rule, since it takes two components to draw a picture.
-LEAST_KEPT = 2
+MIN_COMPONENTS = 2
 
 
-def count_of(text: str) -> Count:
+def parse_count(text: str) -> Count:
     """What -k stands for, as `n_components`."""
     word = text.strip().lower()
     if word in ("all", *RULES):
@@ -39,7 +39,7 @@ def count_of(text: str) -> Count:
     return share
 
 
-def step_of(count: Count) -> str:
+def progress_label(count: Count) -> str:
     """What the progress line says."""
     if isinstance(count, float):
         return (
@@ -48,19 +48,19 @@ def step_of(count: Count) -> str:
     return "Fitting"
 
 
-def rate_of(alpha: float | None) -> float:
+def checked_alpha(alpha: float | None) -> float:
     if alpha is not None and not 0 < alpha < 0.5:
         raise InputError(f"--alpha must be a rate between 0 and 0.5, such as 0.01, not {alpha}.")
     return alpha or 0.01
 
 
-def counted_as(components: str | None) -> dict[str, Any]:
+def count_parameter(components: str | None) -> dict[str, Any]:
     """The parameter that -k sets, if it was given."""
-    return {} if components is None else {"n_components": count_of(components)}
+    return {} if components is None else {"n_components": parse_count(components)}
 
 
 def gaps_request(given: ReadOptions, unstored: str | None, whole_table: bool = False) -> Request:
-    """A list of ratings says nothing of the cells that it lacks, unless `unstored` does."""
+    """For a method that takes gaps. Cells that triplets lack are missing, unless `unstored`."""
     missing = unstored == "missing" or (unstored is None and given.triplets is not None)
     return Request(given, for_gaps=True, unstored_missing=missing, whole_table=whole_table)
 
@@ -69,7 +69,7 @@ def options_of(method: Method, parameters: Mapping[str, Any]) -> Options:
     """The method's options, with any refusal in terms of its flags."""
     kind = method.options_class
     try:
-        return kind(**{**kind.command_defaults, **parameters}, least=LEAST_KEPT)
+        return kind(**{**kind.command_defaults, **parameters}, min_components=MIN_COMPONENTS)
     except ParameterError as error:
         flag = next((flag for flag in kind.flags if flag.parameter == error.name), None)
         if flag is None:
@@ -88,9 +88,9 @@ def fitted(
     """By default a table is standardised, and the method is PCA, or PPCA where there are gaps."""
     if method is None:
         try:
-            return fitted(source, rows, parameters, scale, PCA)
+            return fitted(source, rows, parameters, scale, DEFAULT)
         except GapError:  # Looking for gaps first would cost complete data a pass.
-            method = PPCA
+            method = DEFAULT_FOR_GAPS
     if rows.profile.n_rows < 2:
         raise InputError("It has only one row of data, and a variance takes at least two.")
     if method.takes_gaps and source.table is not None and (empty := source.table.empty):
@@ -98,11 +98,15 @@ def fitted(
             f"Column {listed(empty)} has" if len(empty) == 1 else f"Columns {listed(empty)} have"
         )
         raise InputError(f"{named} no values, from which no gap can be filled. Use --exclude.")
-    given = dict(parameters, scale=source.is_table if scale is None else scale)
+    given = dict(parameters)
+    if "scale" in method.options_class.names():
+        given["scale"] = source.is_table if scale is None else scale
+    elif scale is not None:
+        raise InputError(f"--method {method.name} has no --scale.")
     options = options_of(method, {name: given[name] for name in given if name != "n_components"})
     count = given.get("n_components", options.default_count(rows.profile))
     options = replace(options, n_components=options.command_count(count, rows.profile))
-    model = method.fitted(rows, options, source).warn()
+    model = method.fit_model(rows, options, source).warn()
     if not model.shape[0]:
         raise InputError("All its rows look alike to this method, so it has no components.")
     if count in ("auto", "elbow") and not model.can_resume:
@@ -111,11 +115,11 @@ def fitted(
     return model
 
 
-def monitored(model: Model, rows: Rows, alpha: float) -> Model:
+def with_control_limits(model: Model, rows: Rows, alpha: float) -> Model:
     """The model with its limits for new rows."""
     from eigenlens.analysis.monitoring.limits import Calibration
 
-    linear = model.principal_axes
+    linear = model.as_linear_model
     assert linear is not None
     with serial_blas():
         return replace(linear, limits=Calibration(linear, rows, alpha).new())

@@ -26,7 +26,7 @@ from eigenlens.cli.arguments import (
     Unstored,
 )
 from eigenlens.cli.filling import write_filled
-from eigenlens.cli.fitting import count_of, fitted, gaps_request, step_of
+from eigenlens.cli.fitting import fitted, gaps_request, parse_count, progress_label
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import Result, write_result
 from eigenlens.cli.summary import record
@@ -36,7 +36,7 @@ from eigenlens.data.inputs.source import Source
 from eigenlens.data.inputs.stamp import Stamp
 from eigenlens.data.rows.spill import Spill
 from eigenlens.errors import InputError, prefix_errors
-from eigenlens.methods.registry import PPCA
+from eigenlens.methods.registry import DEFAULT_FOR_GAPS
 from eigenlens.model import Model
 from eigenlens.model.inference import AroundGaps, Inference
 from eigenlens.model.linear import LinearModel
@@ -77,7 +77,10 @@ def impute(
     as_json
         Print one JSON object instead of the summary.
     """
-    count, streams = count_of(components) if components else "likelihood", outputs.is_stream(output)
+    count, streams = (
+        parse_count(components) if components else "likelihood",
+        outputs.is_stream(output),
+    )
     own, suffix = _own_suffix(data, reading), output.suffix.lower()
     outputs.check_outputs([data], output, as_json, also=own)
     in_kind = own is not None and (streams or suffix == own)
@@ -89,14 +92,14 @@ def impute(
     with workplace(reading, scheduler) as place, _readable_twice(data) as path:
         stamp = Stamp.of(path)
         source = place.read(path, request, title(data))
-        with prefix_errors(title(data)), working(step_of(count)):
+        with prefix_errors(title(data)), working(progress_label(count)):
             if in_kind and source.table and source.table.text and source.table.text.by_position:
                 raise InputError(
                     "Numbers would not fit its fixed columns. Write a .parquet or .tsv file."
                 )
             pieces = place.pieces(source)
             rows = as_rows(source) if scheduler is None else pieces
-            model = cast(LinearModel, fitted(source, rows, parameters, scale, PPCA))
+            model = cast(LinearModel, fitted(source, rows, parameters, scale, DEFAULT_FOR_GAPS))
         assert model.likelihood is not None
         inference = Inference.of(model).within(model.likelihood.bounds if clip else None)
         filling = AroundGaps.cellwise(inference, inference.filled, pieces.profile)

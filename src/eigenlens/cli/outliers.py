@@ -26,7 +26,7 @@ from eigenlens.cli.arguments import (
     Scheduler,
     Stream,
 )
-from eigenlens.cli.fitting import counted_as, fitted, rate_of, step_of
+from eigenlens.cli.fitting import checked_alpha, count_parameter, fitted, progress_label
 from eigenlens.cli.progress import working
 from eigenlens.cli.results import labelled, write_table
 from eigenlens.cli.workplace import workplace
@@ -88,7 +88,7 @@ def outliers(
         raise InputError(
             "A model's limits are fixed. Give -k, --scale and --alpha to fit --monitor."
         )
-    path, parameters, rate = data or model, counted_as(components), rate_of(alpha)
+    path, parameters, rate = data or model, count_parameter(components), checked_alpha(alpha)
     with workplace(reading, scheduler) as place:
         saved = None if data is None else _limited(model)
         source = (
@@ -98,7 +98,7 @@ def outliers(
         )
         with (
             prefix_errors(title(path)),
-            working("Checking" if saved else step_of(parameters.get("n_components"))),
+            working("Checking" if saved else progress_label(parameters.get("n_components"))),
         ):
             rows = as_rows(source) if scheduler is None else place.pieces(source)
             if saved is None:
@@ -125,7 +125,7 @@ def _limited(path: Path) -> LinearModel:
             f"{path}: It is no model. Give a file from fit --monitor --model and then the new "
             "rows, or the data alone."
         )
-    saved = read_model(path).principal_axes
+    saved = read_model(path).as_linear_model
     if saved is None or saved.limits is None:
         raise InputError(f"{path}: It has no limits. Fit it with --monitor.")
     return saved

@@ -8,7 +8,6 @@ import numpy as np
 
 from eigenlens.cli import terminal
 from eigenlens.data.inputs.source import Source
-from eigenlens.methods.registry import METHODS
 from eigenlens.model import Model
 
 _CERTIFICATE = ("solver", "reason", "passes", "tolerance", "converged", "status", "left_out")
@@ -31,7 +30,7 @@ def record(source: Source, model: Model) -> dict[str, object]:
         "scale": model.preprocessing.scale,
         "explained_variance": variances,
         "explained_variance_ratio": shares,
-        "method": METHODS[model.method].family or model.method,
+        "method": model.family,
         **model.json_fields(),
         "certificate": {name: getattr(certificate, name) for name in _CERTIFICATE}
         | {
@@ -46,7 +45,7 @@ def summary(path: Path, source: Source, model: Model, wrote: list[str]) -> str:
     if model.n_samples > len(source):
         opening.append(f"With the earlier rows: {model.n_samples:,}")
     closing = [f"Certificate: {model.certificate}"]
-    if model.principal_axes and (limits := model.principal_axes.limits):
+    if model.as_linear_model and (limits := model.as_linear_model.limits):
         closing.append(
             f"Limits at alpha {limits.alpha:g}: T² {limits.t2:.4g}, SPE {limits.spe:.4g}"
         )
@@ -63,7 +62,7 @@ def summary(path: Path, source: Source, model: Model, wrote: list[str]) -> str:
 def _how_many(model: Model) -> list[str]:
     kept, asked, share = model.shape[0], model.options.n_components, model.explained()[1].sum()
     held = f"{kept:,} component{' holds' if kept == 1 else 's hold'} {share:.1%} of the variance"
-    if model.principal_axes and (advice := model.principal_axes.advice):
+    if model.as_linear_model and (advice := model.as_linear_model.advice):
         least = "two are kept at least; " if kept > advice.count else ""
         return [str(advice), f"{held} ({least}-k changes this)."]
     if isinstance(asked, float) and share:

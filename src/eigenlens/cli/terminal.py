@@ -29,7 +29,7 @@ def what_was_read(path: Path, source: Source) -> list[str]:
 
 def variance_table(model: Model) -> list[str]:
     """Each component's variance, its share of the total, the share so far, and its statistic."""
-    (variances, shares), last = model.explained(), model.statistic()
+    (variances, shares), last = model.explained(), model.component_statistic()
     rows = zip(model.score_names(), variances, shares, shares.cumsum(), strict=True)
     lines = ["{:<9}{:>14.6g}{:>9.2%}{:>12.2%}".format(*row) for row in rows]
     header = f"{'Component':<9}{'Variance':>14}{'Share':>9}{'Cumulative':>12}"

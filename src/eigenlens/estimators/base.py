@@ -33,29 +33,29 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Returns the training rows."""
         options = self._options()
         with budget_of(X):
-            rows = as_rows(self._for_fitting(X), sample_weight)
-            model = METHODS[self._method].fitted(rows, options, X, **targets)
-        self._adopt(model)
+            rows = as_rows(self._fit_input(X), sample_weight)
+            model = METHODS[self._method].fit_model(rows, options, X, **targets)
+        self._set_fitted(model)
         self._warn(model)
         return rows
 
-    def _for_fitting(self, data: Any) -> Any:
+    def _fit_input(self, data: Any) -> Any:
         """The data in a form that the method takes."""
         return on_host(data)
 
     def _warn(self, model: Any) -> None:
         model.warn(stacklevel=4)
 
-    def _adopt(self, model: Any) -> None:
+    def _set_fitted(self, model: Any) -> None:
         """Set the fitted attributes."""
         self._fitted = model
         self.explained_variance_, self.explained_variance_ratio_ = model.explained()
         self.scale_, self.certificate_ = model.preprocessing.scale, model.certificate
         self.n_components_, width = model.shape
         self.n_samples_ = model.n_samples
-        self._name(width, model.schema)
+        self._set_names(width, model.schema)
 
-    def _name(self, width: int, schema: Schema) -> None:
+    def _set_names(self, width: int, schema: Schema) -> None:
         """Set the attributes that describe the input."""
         self.n_features_in_, self.item_shape_, self._schema = width, schema.item_shape, schema
         self._set("feature_names_in_", schema.columns and np.array(schema.columns, dtype=object))
@@ -73,7 +73,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             check_is_fitted(self, "_fitted")
         return self._fitted
 
-    def _prepared(self, data: Any) -> Any:
+    def _chart_input(self, data: Any) -> Any:
         """Data for a chart, in a form that `as_rows` takes."""
         return data
 
@@ -114,7 +114,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             float32 for float32 and float16 input, and float64 otherwise. It is lazy for a Dask
             collection. A linear map leaves an Array API array on its device.
         """
-        return self._project(self._like_training(X, lazy=True))
+        return self._project(self._checked_rows(X, lazy=True))
 
     def _project(self, rows: Rows) -> Any:
         return self._model().projection(rows.profile).of_rows(rows)
@@ -133,7 +133,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         model, scores = self._model(), self._as_scores(X)
         return model.reconstruction(scores.profile).of_rows(scores)
 
-    def _like_training(self, X: Any, sample_weight: Any = None, lazy: bool = False) -> Rows:
+    def _checked_rows(self, X: Any, sample_weight: Any = None, lazy: bool = False) -> Rows:
         """The rows of X, with the fitted columns in their order."""
         names, width = vars(self).get("feature_names_in_"), self._width()
         if (schema := vars(self).get("_schema")) is not None and schema.numbers:

@@ -92,8 +92,8 @@ class Eigenfaces(ClassifierMixin, PCA):
         self._fit(source, source=source, names=people)
         return self
 
-    def _adopt(self, model: Any) -> None:
-        super()._adopt(model)
+    def _set_fitted(self, model: Any) -> None:
+        super()._set_fitted(model)
         gallery = model.gallery
         self.classes_, self.scores_ = np.array(gallery.names, object), gallery.scores
         self.names_ = self.classes_[gallery.people]
@@ -153,7 +153,7 @@ class Eigenfaces(ClassifierMixin, PCA):
         source = self._source(images, fitting=True)
         return self.fit(source, names).transform(source)
 
-    def _prepared(self, data: Any) -> Source:
+    def _chart_input(self, data: Any) -> Source:
         return self._source(data)
 
 

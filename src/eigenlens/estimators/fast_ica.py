@@ -132,8 +132,8 @@ class FastICA(Estimator):
         for warning in found:
             warnings.warn(warning, stacklevel=4)
 
-    def _adopt(self, model: Any) -> None:
-        super()._adopt(model)
+    def _set_fitted(self, model: Any) -> None:
+        super()._set_fitted(model)
         self.components_, self.mixing_, self.n_iter_ = model.unmixing, model.mixing, model.steps
         self.kurtosis_, self.gaussian_sources_ = model.kurtosis, np.array(model.gaussian, int)
         self._set("mean_", model.preprocessing.mean)
@@ -180,11 +180,11 @@ class FastICA(Estimator):
         >>> bool(np.corrcoef(clean[:, 0], voice)[0, 1] > 0.999)
         True
         """
-        model, rows = self._model(), self._like_training(X, lazy=True)
+        model, rows = self._model(), self._checked_rows(X, lazy=True)
         words = map(str, drop if isinstance(drop, Iterable) else [drop])
         dropped = chosen_scores(words, model.score_names(), "drop")
         projection = model.projection(rows.profile)
-        return model.rebuilding(projection, rows.profile, dropped).of_rows(rows)
+        return model.reconstruction_without(projection, rows.profile, dropped).of_rows(rows)
 
     @property
     def _n_features_out(self) -> int:

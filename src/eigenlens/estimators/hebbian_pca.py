@@ -90,11 +90,11 @@ class HebbianPCA(PCA):
         count = self._options().nodes(as_rows(X, lazy=True).profile.n_columns)
         return Route("hebbian", "it was asked for by name", count, False)
 
-    def _for_fitting(self, data: Any) -> Any:
+    def _fit_input(self, data: Any) -> Any:
         return on_host(data)
 
-    def _adopt(self, model: Any) -> None:
-        super()._adopt(model)
+    def _set_fitted(self, model: Any) -> None:
+        super()._set_fitted(model)
         self.n_samples_seen_, self.n_steps_ = model.network.n_rows, model.network.steps
         self.learning_curve_ = model.learning_curve
 
@@ -131,8 +131,8 @@ class HebbianPCA(PCA):
         """
         options, before = self._options(), vars(self).get("_fitted")
         with budget_of(X):
-            rows = as_rows(on_host(X)) if before is None else self._like_training(on_host(X))
+            rows = as_rows(on_host(X)) if before is None else self._checked_rows(on_host(X))
             model = resume_hebbian(before, rows, options)
         schema = Schema.of(X, rows.profile) if before is None else before.schema
-        self._adopt(METHODS[self._method].labelled(model, options, schema))
+        self._set_fitted(METHODS[self._method].with_metadata(model, options, schema))
         return self

@@ -78,8 +78,8 @@ class IncrementalPCA(PCA):
         self.scale = scale
         self.ddof = ddof
 
-    def _adopt(self, model: Any) -> None:
-        super()._adopt(model)
+    def _set_fitted(self, model: Any) -> None:
+        super()._set_fitted(model)
         self._hold(model.summary, model.n_samples)
 
     def _hold(self, summary: ScatterSummary | None, n_rows: int) -> None:
@@ -123,14 +123,12 @@ class IncrementalPCA(PCA):
             if "_summary" in vars(self):
                 state = self._state()
                 if _all_zero(sample_weight):
-                    self._like_training(X)
+                    self._checked_rows(X)
                     return self
-                return self._advance(
-                    extended(state, self._like_training(X, sample_weight), options)
-                )
+                return self._advance(extended(state, self._checked_rows(X, sample_weight), options))
             rows = as_rows(X, sample_weight)
             summary = extended(None, rows, options)
-        self._name(rows.profile.n_columns, Schema.of(X, rows.profile))
+        self._set_names(rows.profile.n_columns, Schema.of(X, rows.profile))
         return self._advance(summary)
 
     def merge(self, other: IncrementalPCA) -> Self:
@@ -152,7 +150,7 @@ class IncrementalPCA(PCA):
         options, theirs, given = self._options(), other._state(), other._schema
         if "_summary" not in vars(self):
             summary = merged(None, theirs, options)
-            self._name(theirs.width, given)
+            self._set_names(theirs.width, given)
             return self._advance(summary)
         ours, own = self._state(), self._schema
         if theirs.width != ours.width:
@@ -175,7 +173,7 @@ class IncrementalPCA(PCA):
             edits = {name: value for name, value in vars(self).items() if name in _SOLVED}
             options = self._options()
             model = solve(self._state(), options).warn(stacklevel=3)
-            self._adopt(METHODS[self._method].labelled(model, options, self._schema))
+            self._set_fitted(METHODS[self._method].with_metadata(model, options, self._schema))
             self.__dict__.update(edits)
         return super()._model()
 

@@ -144,7 +144,7 @@ class KernelPCA(Estimator):
         model = self._fitted
         if (parts := model.expansion) is not None and parts.rows is not None:
             if self.copy_X:
-                self._adopt(replace(model, components=replace(parts, rows=parts.rows.copy())))
+                self._set_fitted(replace(model, components=replace(parts, rows=parts.rows.copy())))
         elif isinstance(rows, ResidentRows):
             # A precomputed kernel is large, and nothing reads it again.
             copied = self.copy_X and self.kernel == "linear" and not rows.profile.on_disk
@@ -154,8 +154,8 @@ class KernelPCA(Estimator):
     def _warn(self, model: Any) -> None:
         model.warn(stacklevel=5)
 
-    def _adopt(self, model: Any) -> None:
-        super()._adopt(model)
+    def _set_fitted(self, model: Any) -> None:
+        super()._set_fitted(model)
         self.eigenvalues_, self.gamma_ = model.eigenvalues, model.kernel.gamma
         self.mean_ = model.preprocessing.mean
         self._set("eigenvectors_", model.eigenvectors)

@@ -27,21 +27,21 @@ class LinearEstimator(Estimator):
     # Weights routed through a pipeline pass by unless asked for, as they pass scikit-learn's PCA.
     __metadata_request__fit: ClassVar = {"sample_weight": False}
 
-    def _for_fitting(self, data: Any) -> Any:
+    def _fit_input(self, data: Any) -> Any:
         return data
 
-    def _adopt(self, model: Any) -> None:
-        super()._adopt(model)
+    def _set_fitted(self, model: Any) -> None:
+        super()._set_fitted(model)
         self.components_, self.singular_values_ = model.axes, model.singular_values
         if model.preprocessing.centres:
             self.mean_, self.noise_variance_ = model.preprocessing.mean, model.noise_variance
-        self._as_adopted = tuple(map(vars(self).get, _EDITABLE))
+        self._as_fitted = tuple(map(vars(self).get, _EDITABLE))
 
     def _model(self) -> Any:
         now = vars(self)
         if "components_" not in now:
             check_is_fitted(self, "components_")
-        if "_fitted" in now and all(map(operator.is_, map(now.get, _EDITABLE), self._as_adopted)):
+        if "_fitted" in now and all(map(operator.is_, map(now.get, _EDITABLE), self._as_fitted)):
             return self._fitted
         (count, width), model = self.components_.shape, now.get("_fitted") or _by_hand()
         learned = replace(model.preprocessing, mean=now.get("mean_"), scale=now.get("scale_"))

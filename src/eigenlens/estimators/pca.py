@@ -116,7 +116,7 @@ class PCA(LinearEstimator):
         -------
         ndarray of shape (n_samples,)
         """
-        return self._log_densities(self._like_training(X))
+        return self._log_densities(self._checked_rows(X))
 
     def _log_densities(self, rows: Rows) -> Array:
         return gaussian.log_density(self._model(), rows)
@@ -134,7 +134,7 @@ class PCA(LinearEstimator):
         -------
         float
         """
-        rows = self._like_training(X, sample_weight).without_zero_weights()
+        rows = self._checked_rows(X, sample_weight).without_zero_weights()
         return float(np.average(self._log_densities(rows), weights=rows.weights()))
 
     def get_covariance(self) -> Array:

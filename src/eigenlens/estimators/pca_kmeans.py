@@ -77,11 +77,11 @@ class PCAKMeans(ClusterMixin, PCA):
         self.tol = tol
         self.random_state = random_state
 
-    def _for_fitting(self, data: Any) -> Any:
+    def _fit_input(self, data: Any) -> Any:
         return on_host(data)
 
-    def _adopt(self, model: Any) -> None:
-        super()._adopt(model)
+    def _set_fitted(self, model: Any) -> None:
+        super()._set_fitted(model)
         clusters = model.clusters
         self.cluster_centers_, self.inertia_ = clusters.centres, float(clusters.costs.sum())
         self.n_iter_ = clusters.steps
@@ -116,7 +116,7 @@ class PCAKMeans(ClusterMixin, PCA):
         -------
         ndarray of shape (n_samples,)
         """
-        return self._labels_of(self._like_training(on_host(X)))
+        return self._labels_of(self._checked_rows(on_host(X)))
 
     def _labels_of(self, rows: Rows) -> Array:
         model: ClusterModel = self._model()
@@ -135,5 +135,5 @@ class PCAKMeans(ClusterMixin, PCA):
         -------
         float
         """
-        rows = self._like_training(on_host(X), sample_weight)
+        rows = self._checked_rows(on_host(X), sample_weight)
         return -float(self._model().cost(rows, self._labels_of(rows)))

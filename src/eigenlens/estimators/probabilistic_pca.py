@@ -107,18 +107,18 @@ class ProbabilisticPCA(PCA):
             return Route("em", "it fits around gaps", 1 if keep.share else keep.count, False)
         return super().plan(X, sample_weight)
 
-    def _for_fitting(self, data: Any) -> Any:
+    def _fit_input(self, data: Any) -> Any:
         return with_nan(data)
 
-    def _adopt(self, model: Any) -> None:
-        super()._adopt(model)
+    def _set_fitted(self, model: Any) -> None:
+        super()._set_fitted(model)
         likelihood = model.likelihood
         self.log_likelihoods_, self.n_iter_ = likelihood.history, len(likelihood.history)
         self.n_missing_, self.n_empty_rows_ = likelihood.n_missing, likelihood.n_empty_rows
         self.bounds_ = likelihood.bounds
 
-    def _like_training(self, X: Any, sample_weight: Any = None, lazy: bool = False) -> Rows:
-        return super()._like_training(with_nan(X), sample_weight, lazy)
+    def _checked_rows(self, X: Any, sample_weight: Any = None, lazy: bool = False) -> Rows:
+        return super()._checked_rows(with_nan(X), sample_weight, lazy)
 
     def _filler(self, clip: bool) -> Inference:
         bounds = self.bounds_ if parameters.flag("clip", clip) else None
@@ -153,7 +153,7 @@ class ProbabilisticPCA(PCA):
             Dense, in the original units. A dataframe comes back as one of its own kind, with its
             index, its column order and its other columns. A Dask collection gives lazy arrays.
         """
-        rows, inference = self._like_training(X, lazy=True), self._filler(clip)
+        rows, inference = self._checked_rows(X, lazy=True), self._filler(clip)
         answers = [inference.filled, inference.deviations][: 1 + bool(return_std)]
         results = [AroundGaps.cellwise(inference, a, rows.profile).of_rows(rows) for a in answers]
         if isinstance(rows, ResidentRows) and hasattr(type(X), "columns"):
@@ -196,7 +196,7 @@ class ProbabilisticPCA(PCA):
         >>> model.predict_cells(ratings, [2], [1]).round(3)
         array([6.])
         """
-        data, columns = self._like_training(X), np.asarray(columns)
+        data, columns = self._checked_rows(X), np.asarray(columns)
         if columns.dtype.kind in "OUT" and (names := self._schema.columns) is not None:
             wanted, which = np.unique(columns.astype(str), return_inverse=True)
             columns = np.array(positions(names, wanted.tolist(), "predict_cells"), int)[which]
@@ -225,7 +225,7 @@ class ProbabilisticPCA(PCA):
         means : ndarray of shape (n_samples, n_components)
         covariances : ndarray of shape (n_samples, n_components, n_components)
         """
-        rows, inference = self._like_training(X), Inference.of(self._model(), as_given=True)
+        rows, inference = self._checked_rows(X), Inference.of(self._model(), as_given=True)
         count = inference.latent.count
         moments = AroundGaps(inference, inference.moments, count * (count + 1), DOUBLE)
         found = np.asarray(moments.of_rows(rows))

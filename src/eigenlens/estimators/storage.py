@@ -66,9 +66,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     model = read_model(Path(path))
     parameters = {name: getattr(model.options, name) for name in model.options.names()}
     estimator = METHODS[model.method].estimator_class(**parameters)
-    linear = model.principal_axes
+    linear = model.as_linear_model
     if linear is None or linear.limits is None:
-        estimator._adopt(model)
+        estimator._set_fitted(model)
         return estimator
-    estimator._adopt(replace(linear, limits=None))
+    estimator._set_fitted(replace(linear, limits=None))
     return Monitor(estimator, copy.deepcopy(linear))

@@ -24,7 +24,7 @@ from eigenlens.data.rows import Rows, block_of
 from eigenlens.data.rows.derived import chunks_of
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
-from eigenlens.methods.pca.fit import principal_axes
+from eigenlens.methods.pca.fit import fit_linear_model
 from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.model import parameters
 from eigenlens.model.inference import AroundGaps, Inference
@@ -68,7 +68,7 @@ class KMeansOptions(Options):
 
     def selection(self, profile: Profile) -> ComponentSelection:
         count = self.default_count(profile) if self.n_components is None else self.n_components
-        if not (keep := ComponentSelection.of(count, profile, self.least)).count:
+        if not (keep := ComponentSelection.of(count, profile, self.min_components)).count:
             parameters.refuse("n_components", "at least 1", count)
         return keep
 
@@ -120,10 +120,13 @@ class ClusterModel(LinearModel):
     def offsets(self) -> Array:
         """The centres less the mean, in the scaled units."""
         centres, remainders = self.clusters.centres, self.clusters.remainders
-        return np.asarray(self.preprocessing.apply(centres) + self.preprocessing.divide(remainders))
+        return np.asarray(
+            self.preprocessing.apply(centres) + self.preprocessing.scale_differences(remainders)
+        )
 
-    def json_fields(self) -> dict[str, object]:
-        return super().json_fields() | ({"method": "ppca"} if self.fitted_around_gaps else {})
+    @property
+    def family(self) -> str:
+        return "ppca" if self.fitted_around_gaps else "pca"
 
     def write(self, record: Record) -> None:
         super().write(record)
@@ -139,14 +142,14 @@ class ClusterModel(LinearModel):
             state.array("sizes", size),
             state.array("costs", size),
             state.number("total"),
-            state.whole("steps"),
+            state.integer("steps"),
             state.array("remainders", size, width),
         )
         return super().read(record, clusters=clusters, **fields)
 
 
 def _scaled(squares: Any, preprocessing: Preprocessing) -> float:
-    return float(np.sum(preprocessing.divide(preprocessing.divide(squares))))
+    return float(np.sum(preprocessing.scale_differences(preprocessing.scale_differences(squares))))
 
 
 def _nearest(scores: Array, centres: Array) -> Array:
@@ -268,12 +271,12 @@ def fit_kmeans(
         settings = options.settings
         if (weights := rows.weights()) is not None and (weights % 1).any():  # Not counts.
             settings = SolverSettings(replace(settings.scaling, ddof=0))
-        reduction = principal_axes(rows, options.selection(rows.profile), settings)
+        reduction = fit_linear_model(rows, options.selection(rows.profile), settings)
     if not reduction.fitted_around_gaps:
         scores = reduction.projection(rows.profile).held(rows)
         clusters, labels = _cluster(rows, scores, reduction.preprocessing, options)
     else:
-        scores = reduction.transform(rows.profile).held(rows)
+        scores = reduction.output_projection(rows.profile).held(rows)
         inference, empty = Inference.of(reduction), empty_rows(reduction, rows)
         filling = AroundGaps.cellwise(inference, inference.filled, rows.profile)
         filled = rows.weighted(1.0 - empty).map(

@@ -25,7 +25,7 @@ from eigenlens.data.rows.derived import chunks_of
 from eigenlens.data.standardize import Scaling
 from eigenlens.errors import InputError
 from eigenlens.linalg import lapack
-from eigenlens.methods.pca.fit import decompose, principal_axes
+from eigenlens.methods.pca.fit import decompose, fit_linear_model
 from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.model.linear import LinearModel
 from eigenlens.model.options import ComponentSelection, Options
@@ -134,6 +134,10 @@ class FaceModel(LinearModel):
 
     reads_portraits: ClassVar[bool] = True
 
+    @property
+    def family(self) -> str:
+        return "pca"
+
     def write(self, record: Record) -> None:
         super().write(record)
         gallery, state = self.gallery, record.section("state")
@@ -143,7 +147,7 @@ class FaceModel(LinearModel):
 
     @classmethod
     def read(cls, record: Record, **fields: Any) -> Self:
-        state, faces = record.section("state"), record.whole("n_samples")
+        state, faces = record.section("state"), record.integer("n_samples")
         count, names = (
             int(np.count_nonzero(fields["variances"])),
             state.items("names", str | int) or (),
@@ -256,7 +260,7 @@ def fit_faces(rows: Rows, options: FaceOptions, source: Source, names: Sequence[
             f"Every image is of {quoted(str(names[0]))}, and telling people apart takes at least "
             "two. Put each person's in a folder with their name."
         )
-    model = principal_axes(rows, options.selection(rows.profile), options.settings)
+    model = fit_linear_model(rows, options.selection(rows.profile), options.settings)
     spreads = np.concatenate([run.std(axis=1, dtype=DOUBLE) for _, run in chunks_of(pixels, 64)])
     level = Exposure(
         float(model.preprocessing.invert(np.zeros(pixels.shape[1])).mean()), float(spreads.mean())

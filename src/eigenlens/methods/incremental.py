@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from eigenlens.data.summary import ScatterSummary
 from eigenlens.errors import AccuracyWarning
 from eigenlens.linalg.certificate import Certificate, Eigenpairs, Tolerance
 from eigenlens.linalg.direct import Product, has_pivots, pivot_variances
-from eigenlens.methods.pca.fit import decompose, principal_axes
+from eigenlens.methods.pca.fit import decompose, fit_linear_model
 from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.model import parameters
 from eigenlens.model.fingerprint import Fingerprint
@@ -39,6 +39,8 @@ class IncrementalOptions(Options):
     scale: bool = False
     ddof: float = 1
 
+    help: ClassVar = "is pca in a model that can be continued"
+
     def __post_init__(self) -> None:
         parameters.flags(self, "copy", "whiten", "scale")
         parameters.not_negative("ddof", self.ddof)
@@ -55,7 +57,7 @@ class IncrementalOptions(Options):
         if isinstance(count, int | np.integer) and not isinstance(count, bool):
             check_count(int(count), width)
             n_rows = width
-        return ComponentSelection.of(count, Profile(n_rows, width, DOUBLE, 0), self.least)
+        return ComponentSelection.of(count, Profile(n_rows, width, DOUBLE, 0), self.min_components)
 
     def trusts(self, scatter: Array) -> bool:
         """Whether the wanted components, and the variance that they leave, clear its rounding."""
@@ -77,6 +79,10 @@ class IncrementalOptions(Options):
 class IncrementalModel(LinearModel):
     summary: ScatterSummary | None
     """None where neither the rows nor their cross products had room."""
+
+    @property
+    def family(self) -> str:
+        return "pca"
 
     @property
     def can_resume(self) -> bool:
@@ -102,11 +108,11 @@ class IncrementalModel(LinearModel):
     def read(cls, record: Record, **fields: Any) -> Self:
         if "state" not in record:
             return super().read(record, summary=None, **fields)
-        state, width, count = record.section("state"), record.shape[1], record.whole("n_samples")
+        state, width, count = record.section("state"), record.shape[1], record.integer("n_samples")
         summary = ScatterSummary(
             state.moments(width),
             count,
-            state.whole("n_weighted", 1),
+            state.integer("n_weighted", 1),
             state.positive("n_independent"),
             state.array("resolutions", width),
             state.typed("single", bool),
@@ -114,7 +120,7 @@ class IncrementalModel(LinearModel):
             state.optional("formed", width, width),
             state.array("formed_sums", width),
         )
-        require(summary.n_weighted <= count, "its weight is unfit")
+        require(summary.n_weighted <= count, "its weight is invalid")
         return super().read(record, summary=summary, **fields)
 
 
@@ -145,7 +151,7 @@ def fit_incremental(rows: Rows, options: IncrementalOptions) -> IncrementalModel
         model = solve(summary := extended(None, rows, options), options)
         if model.certificate.converged and summary.moments.weight > options.ddof:
             return model
-    return IncrementalModel(**vars(principal_axes(rows, keep, options.settings)), summary=summary)
+    return IncrementalModel(**vars(fit_linear_model(rows, keep, options.settings)), summary=summary)
 
 
 def resume_incremental(

@@ -37,8 +37,6 @@ class Method:
     resume: Callable[..., Model] | str | None = None
     """Takes an earlier model, further rows and the options."""
     takes_gaps: bool = False
-    family: str | None = None
-    """The method that this one is a form of, under whose name `--json` reports it."""
     in_fit_command: bool = True
 
     @cached_property
@@ -53,20 +51,23 @@ class Method:
     def estimator_class(self) -> type:
         return cast(type, _resolved(self.estimator))
 
-    def fitted(self, rows: Rows, options: Options, data: object, **targets: Any) -> Model:
-        """A model of the rows, which came from `data`. The caller issues its warnings."""
+    def fit_model(self, rows: Rows, options: Options, data: object, **targets: Any) -> Model:
+        """A model of the rows, which came from `data`. The caller issues its warnings.
+
+        `targets` are passed on to a fit that needs more than rows, such as the names of faces.
+        """
         model: Model = _resolved(self.fit)(rows, options, **targets)
         if (weights := rows.weights()) is not None:
             model.fingerprint.weighted = bool((weights != 1).any())
-        return self.labelled(model, options, Schema.of(data, rows.profile))
+        return self.with_metadata(model, options, Schema.of(data, rows.profile))
 
-    def resumed(self, earlier: Model, rows: Rows, options: Options) -> Model:
+    def resume_model(self, earlier: Model, rows: Rows, options: Options) -> Model:
         """A model of the earlier one's rows and these. The earlier one is left as it is."""
-        return self.labelled(
+        return self.with_metadata(
             _resolved(self.resume)(earlier, rows, options), options, earlier.schema
         )
 
-    def labelled(self, model: Model, options: Options, schema: Schema) -> Model:
+    def with_metadata(self, model: Model, options: Options, schema: Schema) -> Model:
         """A new model, with what it is and what it was fitted on filled in."""
         model.method, model.options, model.schema = self.name, options, schema
         return model
@@ -91,7 +92,7 @@ def register(method: Method) -> Method:
 _LINEAR, _PCA_TITLE = "eigenlens.model.linear:LinearModel", "Principal component analysis"
 
 # fmt: off
-PCA = register(Method(
+DEFAULT = register(Method(
     "pca", _PCA_TITLE,
     ".pca:PCAOptions", ".pca.fit:fit_pca", _LINEAR, "eigenlens:PCA",
 ))
@@ -99,14 +100,14 @@ register(Method(
     "incremental", _PCA_TITLE,
     ".incremental:IncrementalOptions", ".incremental:fit_incremental",
     ".incremental:IncrementalModel", "eigenlens:IncrementalPCA",
-    resume=".incremental:resume_incremental", family="pca",
+    resume=".incremental:resume_incremental",
 ))
 register(Method(
     "kernel", "Kernel PCA",
     ".kernel:KernelOptions", ".kernel.fit:fit_kernel", ".kernel.model:KernelModel",
     "eigenlens:KernelPCA",
 ))
-PPCA = register(Method(
+DEFAULT_FOR_GAPS = register(Method(
     "ppca", "Probabilistic PCA",
     ".ppca:PPCAOptions", ".ppca.fit:fit_ppca", _LINEAR, "eigenlens:ProbabilisticPCA",
     takes_gaps=True,
@@ -128,11 +129,11 @@ register(Method(
 FACES = register(Method(
     "faces", _PCA_TITLE,
     ".faces:FaceOptions", ".faces:fit_faces", ".faces:FaceModel",
-    "eigenlens:Eigenfaces", family="pca", in_fit_command=False,
+    "eigenlens:Eigenfaces", in_fit_command=False,
 ))
 KMEANS = register(Method(
     "kmeans", _PCA_TITLE,
     ".clustering:KMeansOptions", ".clustering:fit_kmeans", ".clustering:ClusterModel",
-    "eigenlens:PCAKMeans", family="pca", in_fit_command=False,
+    "eigenlens:PCAKMeans", in_fit_command=False,
 ))
 # fmt: on

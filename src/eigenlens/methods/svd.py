@@ -71,7 +71,7 @@ def fit_svd(rows: Rows, options: SVDOptions) -> SVDModel:
 def _score_variances(model: LinearModel, data: Standardized) -> tuple[Array, float]:
     """The variance of each component's scores, and the total variance of the scaled columns."""
     moments, mean_squares = data.moments, model.variances
-    scaled = model.preprocessing.divide
+    scaled = model.preprocessing.scale_differences
     means = model.axes @ scaled(moments.mean)
     variances = np.maximum(mean_squares - means * means * (moments.weight / data.divisor), 0)
 

@@ -1,4 +1,4 @@
-"""The protocol of every fitted model. Its readers ask it, and never look at its class."""
+"""The base class of every fitted model. Its readers ask it, and never look at its class."""
 
 from __future__ import annotations
 
@@ -40,11 +40,11 @@ def leading(weights: Array) -> tuple[Array, int]:
 
 @dataclass(frozen=True, slots=True)
 class Schema:
-    """What the training data's columns were called, and what stood beside them."""
+    """The names of the training data's variables, and of its other columns."""
 
     columns: tuple[str, ...] | None = None
     labels: tuple[str, ...] = ()
-    """The columns that were carried along, and so are in new data too."""
+    """Columns such as ids and groups, which new data is expected to have too."""
     item_shape: tuple[int, ...] | None = None
     numbers: Sequence[Any] | None = None
     """The labels of a pandas frame that has no `columns` of text, such as years."""
@@ -66,7 +66,7 @@ class Model(ABC):
     variances: Array
     """Of each component, in the scaled units."""
     discarded_variance: float
-    """Kept apart from the total, in which it could drown."""
+    """What the components leave. Subtracting them from the total would cancel."""
     certificate: Certificate
     fingerprint: Fingerprint
     warnings: tuple[Warning, ...] = ()
@@ -99,7 +99,7 @@ class Model(ABC):
 
     @abstractmethod
     def patterns(self) -> tuple[Array, str]:
-        """A row for each component that says how much each variable has to do with it, and how."""
+        """A (k, d) matrix of weights or correlations, and the words that say which."""
 
     @abstractmethod
     def write(self, record: Record) -> None:
@@ -113,9 +113,14 @@ class Model(ABC):
     # What it can do, and what its components mean.
 
     @property
-    def principal_axes(self) -> LinearModel | None:
+    def as_linear_model(self) -> LinearModel | None:
         """The model itself, if it has orthonormal axes with uncorrelated scores."""
         return None
+
+    @property
+    def family(self) -> str:
+        """The method that this one is a form of, under whose name `--json` reports it."""
+        return self.method
 
     @property
     def is_linear(self) -> bool:
@@ -129,10 +134,12 @@ class Model(ABC):
 
     @property
     def fitted_around_gaps(self) -> bool:
+        """Whether the fit allowed for missing values."""
         return False
 
     @property
     def can_resume(self) -> bool:
+        """Whether it holds what `Method.resume` needs to take in more rows."""
         return False
 
     @property
@@ -156,11 +163,11 @@ class Model(ABC):
         """A doubt about the result that the data raises, and that is no fault of the fit."""
         return None
 
-    def trust(self) -> list[str]:
+    def reliability_notes(self) -> list[str]:
         """How far the components can be trusted, where that takes no resampling."""
         return []
 
-    def statistic(self) -> tuple[str, Array] | None:
+    def component_statistic(self) -> tuple[str, Array] | None:
         """A titled number for each component, for a further column of the variance table."""
         return None
 
@@ -168,11 +175,12 @@ class Model(ABC):
         """What `fit --json` prints beside the keys of every method."""
         return {"components": self.patterns()[0]}
 
-    def transform(self, profile: Profile) -> RowMap:
-        """`projection` as the commands give it: whitened if so fitted, and around any gaps."""
+    def output_projection(self, profile: Profile) -> RowMap:
+        """`projection` as the commands write it: whitened if so fitted, and taking gaps."""
         return self.projection(profile)
 
-    def inverse_transform(self, profile: Profile) -> RowMap:
+    def output_reconstruction(self, profile: Profile) -> RowMap:
+        """The inverse of `output_projection`."""
         return self.reconstruction(profile)
 
     # What follows from the above.
@@ -200,9 +208,11 @@ class Model(ABC):
             return list(map(str, numbers))
         return variable_names(columns, self.shape[1])
 
-    def rebuilding(self, first: RowMap | None, profile: Profile, dropped: Sequence[int]) -> RowMap:
+    def reconstruction_without(
+        self, first: RowMap | None, profile: Profile, dropped: Sequence[int]
+    ) -> RowMap:
         """From rows whose scores `first` gives, or from scores, to rows without some components."""
-        function = self.inverse_transform(profile)
+        function = self.output_reconstruction(profile)
         if dropped:
             mask = np.eye(self.shape[0])
             mask[dropped] = 0

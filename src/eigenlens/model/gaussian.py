@@ -48,7 +48,7 @@ def _matrix(model: LinearModel, along: Array, across: float, power: int) -> Arra
     matrix: Array = (axes.T * (along - across)) @ axes
     matrix.flat[:: columns + 1] += across
     if model.preprocessing.scales:
-        units = model.preprocessing.multiply(np.ones(columns)) ** power
+        units = model.preprocessing.unscale_differences(np.ones(columns)) ** power
         matrix *= units
         matrix *= units[:, None]
     return matrix

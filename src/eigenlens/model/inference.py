@@ -45,7 +45,7 @@ class Inference:
             variances, noise = variances[:-1], float(variances[-1])
         loadings = model.axes[: len(variances)].T * np.sqrt(np.maximum(variances - noise, 0))
         noise = noise or EPS * variances[variances > 0].min(initial=1)
-        reading = model.preprocessing.reading(width, unit)
+        reading = model.preprocessing.cell_reader(width, unit)
         return cls(model, reading, Latent(np.ascontiguousarray(loadings), noise), unit)
 
     def within(self, bounds: Array | None) -> Inference:

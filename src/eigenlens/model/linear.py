@@ -37,7 +37,7 @@ class Recommendation:
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """What T² and the squared residual each exceed in a share `alpha` of ordinary rows."""
+    """Control limits for Hotelling's T² and for SPE, each with a false alarm rate of `alpha`."""
 
     alpha: float
     t2: float
@@ -72,7 +72,7 @@ class LinearModel(Model):
     has_principal_axes: ClassVar[bool] = True
 
     @property
-    def principal_axes(self) -> Self:
+    def as_linear_model(self) -> Self:
         return self
 
     @property
@@ -136,10 +136,10 @@ class LinearModel(Model):
         directions = self.axes * np.sqrt(self.variances)[:, None] if whiten else self.axes
         return self.preprocessing.reconstruction(profile, directions)
 
-    def transform(self, profile: Profile) -> RowMap:
+    def output_projection(self, profile: Profile) -> RowMap:
         return AroundGaps.scores(self, profile, self.options.whitens)
 
-    def inverse_transform(self, profile: Profile) -> RowMap:
+    def output_reconstruction(self, profile: Profile) -> RowMap:
         return self.reconstruction(profile, self.options.whitens)
 
     def notes(self) -> list[str]:
@@ -184,19 +184,22 @@ class LinearModel(Model):
     @classmethod
     def read(cls, record: Record, **fields: Any) -> Self:
         count, width = record.shape
-        require(fields["fingerprint"].weight > fields["preprocessing"].ddof, "its weight is unfit")
+        require(
+            fields["fingerprint"].weight > fields["preprocessing"].ddof,
+            "its total weight does not exceed ddof",
+        )
         if "gaps" in record or "log_likelihoods" in record:
             gaps, bounds = record.section("gaps"), record.optional("bounds", 2, width)
             history = record.array("log_likelihoods", None, finite=False)
-            require(len(history), "its log-likelihoods are unfit")
+            require(len(history), "its log-likelihoods are invalid")
             require(bounds is None or (bounds[0] <= bounds[1]).all(), "its bounds cross")
-            missing = gaps.whole("cells"), gaps.whole("empty_rows")
+            missing = gaps.integer("cells"), gaps.integer("empty_rows")
             fields["likelihood"] = Likelihood(history, *missing, bounds)
         if "recommended" in record:
             advice = record.section("recommended")
-            fields["advice"] = Recommendation(advice.whole("count"), advice.typed("reason", str))
+            fields["advice"] = Recommendation(advice.integer("count"), advice.typed("reason", str))
         if "limits" in record:
             limits = record.section("limits")
-            require((alpha := limits.positive("alpha")) < 1, "its limits are unfit")
+            require((alpha := limits.positive("alpha")) < 1, "its limits are invalid")
             fields["limits"] = Limits(alpha, limits.positive("t2"), limits.number("spe"))
         return cls(axes=record.array("components", count, width), **fields)

@@ -20,7 +20,7 @@ RULES = ("auto", "elbow", "mle")
 _WHOLE_SIDE = 1500
 _MOST_COUNTED, _MOST_COUNTED_IF_LARGE = 200, 50
 # Components that are computed beyond those that may be kept, to show where the noise begins.
-SPARE = 2
+EXTRA_COMPONENTS = 2
 _PLAIN = frozenset((bool, int, float, str, type(None)))
 Count = int | float | str | None
 """`n_components`: a count, a share of variance, the name of a rule, or None for all."""
@@ -50,13 +50,16 @@ class Flag:
 class Options:
     """A method's options, checked in `__post_init__` for every interface.
 
-    The positional fields are the estimator's parameters, and the model file stores them.
+    The positional fields are the estimator's parameters, and the model file stores only those.
+    `n_components` depends on the data, and so is checked by `selection`.
     """
 
     n_components: Count = None
-    least: int = field(default=1, kw_only=True)
+    min_components: int = field(default=1, kw_only=True)
     """The fewest components that a rule keeps, whatever it recommends."""
 
+    help: ClassVar[str] = ""
+    """What the method does, as the words that follow its name in `eigenlens fit --help`."""
     flags: ClassVar[tuple[Flag, ...]] = ()
     command_defaults: ClassVar[Mapping[str, Any]] = {}
     """Where the command's defaults differ from the estimator's."""
@@ -66,7 +69,7 @@ class Options:
         """From the attributes of the same names. Plain values are checked once for many fits."""
         values = [getattr(estimator, name) for name in cls.names()]
         plain = _PLAIN.issuperset(map(type, values))
-        return cast(Self, _checked(cls, *values)) if plain else cls(*values)
+        return cast(Self, _checked(cast(Any, cls), *values)) if plain else cls(*values)
 
     @classmethod
     @cache
@@ -86,7 +89,7 @@ class Options:
 
     def selection(self, profile: Profile) -> ComponentSelection:
         """Which components to keep of such data."""
-        return ComponentSelection.of(self.n_components, profile, self.least)
+        return ComponentSelection.of(self.n_components, profile, self.min_components)
 
     def default_count(self, profile: Profile) -> Count:
         """What the command keeps when it is given no -k."""
@@ -103,16 +106,16 @@ class Options:
         return count
 
 
-def is_small(profile: Profile) -> bool:
+def whole_spectrum_is_cheap(profile: Profile) -> bool:
     """Whether all its components can be had at a modest cost."""
     side = min(profile.n_rows, profile.n_columns) if profile.transposable else profile.n_columns
     return side <= _WHOLE_SIDE and side * profile.n_columns <= 2**25
 
 
-def examined(profile: Profile) -> int:
+def most_examined(profile: Profile) -> int:
     """How many components a rule looks at, which bounds its cost on large data."""
-    most = _MOST_COUNTED if is_small(profile) else _MOST_COUNTED_IF_LARGE
-    return min(most + SPARE, profile.n_rows, profile.n_columns)
+    most = _MOST_COUNTED if whole_spectrum_is_cheap(profile) else _MOST_COUNTED_IF_LARGE
+    return min(most + EXTRA_COMPONENTS, profile.n_rows, profile.n_columns)
 
 
 def check_count(count: int, width: int) -> None:
@@ -132,7 +135,7 @@ class ComponentSelection:
     share: float | None = None
     rule: str | None = None
     """One of `RULES`."""
-    least: int = 1
+    min_components: int = 1
     """The fewest that "auto" or "elbow" keeps, whatever it recommends."""
 
     @classmethod
@@ -153,14 +156,16 @@ class ComponentSelection:
             return cls(most, share=float(n_components))
         if isinstance(n_components, str) and n_components in RULES:
             return cls(
-                most if n_components == "mle" else examined(profile), rule=n_components, least=least
+                most if n_components == "mle" else most_examined(profile),
+                rule=n_components,
+                min_components=least,
             )
         raise InputError(
             "n_components must be a whole number, a share of variance strictly between 0 and 1, "
             f"'auto', 'elbow', 'mle', or None for all. Got {n_components!r:.60}."
         )
 
-    def reaching(self, shares: Array) -> int:
+    def count_for_share(self, shares: Array) -> int:
         """How many of the leading `shares` of variance exceed the wanted share; one more than
         there are if they fall short."""
         assert self.share is not None

@@ -16,7 +16,7 @@ _MOMENTS = ("origin", "offset", "squares", "summed")
 
 
 def require(condition: object, fault: str) -> None:
-    """Refuse a file's contents. ValueError stands for damage."""
+    """Raise ValueError, which `read_model` reports as a corrupt file."""
     if not condition:
         raise ValueError(fault)
 
@@ -30,7 +30,10 @@ class Record:
     prefix: str = ""
 
     def put(self, **values: Any) -> None:
-        """Add arrays and JSON values. None is left out."""
+        """Add arrays and JSON values. None is left out.
+
+        Arrays are stored as floats, so `read` must cast masks and indices back.
+        """
         for name, value in values.items():
             if isinstance(value, np.ndarray):
                 dtype = "<f4" if value.dtype == np.float32 else "<f8"
@@ -56,7 +59,7 @@ class Record:
     @property
     def shape(self) -> tuple[int, int]:
         """The model's numbers of components and of variables."""
-        return self.whole("n_components"), self.whole("n_features", 1)
+        return self.integer("n_components"), self.integer("n_features", 1)
 
     def array(self, name: str, *shape: int | None, finite: bool = True) -> Array:
         """None in the shape stands for any length."""
@@ -75,7 +78,7 @@ class Record:
         require(type(self.facts[name]) is kind, f"{name} is not of type {kind.__name__}")
         return self.facts[name]
 
-    def whole(self, name: str, least: int = 0) -> int:
+    def integer(self, name: str, least: int = 0) -> int:
         value: int = self.typed(name, int)
         require(least <= value < 2**62, f"{name} is out of range")
         return value
@@ -93,5 +96,7 @@ class Record:
         if name not in self:
             return None
         items = tuple(self.typed(name, list))
-        require(all(isinstance(item, kind) for item in items), f"{name} has an unfit item")
+        require(
+            all(isinstance(item, kind) for item in items), f"{name} has an item of the wrong type"
+        )
         return items

@@ -152,7 +152,7 @@ def _preprocessing(record: Record) -> Preprocessing:
 def _fingerprint(record: Record) -> Fingerprint:
     training, width = record.section("training"), record.shape[1]
     return Fingerprint(
-        record.whole("n_samples", 1),
+        record.integer("n_samples", 1),
         training.positive("weight"),
         training.optional("means", width),
         training.optional("variances", width),
@@ -166,7 +166,7 @@ def _certificate(record: Record) -> Certificate:
     return Certificate(
         facts.typed("solver", str),
         facts.items("reasons", str) or (),
-        facts.whole("passes"),
+        facts.integer("passes"),
         record.array("residuals", count, finite=False),
         record.array("errors", count, finite=False),
         facts.number("tolerance"),

@@ -46,7 +46,7 @@ def read_archive(archive: zipfile.ZipFile, size: int) -> tuple[Any, dict[str, Ar
     memory.require(2 * size, "Loading it", "Fit fewer components.")
     description = json.loads(archive.read(_DESCRIPTION))
     require(description["format"] == _FORMAT, "its description is not a model's")
-    version = Record(description).whole("version", 1)
+    version = Record(description).integer("version", 1)
     if version > VERSION:
         raise InputError(
             f"It has model format {version}, and this eigenlens reads up to format {VERSION}. "

@@ -7,6 +7,7 @@ import numpy as np
 
 from eigenlens.arrays import Array
 
+# The estimators of format 1. A later method needs no entry here.
 _METHODS = {
     "PCA": "pca",
     "IncrementalPCA": "incremental",

@@ -147,7 +147,7 @@ def learning_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     """
     share, curve = (fitted := model_of(model)).shares.sum(), fitted.learning_curve
     if curve is None:
-        raise InputError(f"Only HebbianPCA has a learning curve, and {type(model).__name__} none.")
+        raise InputError(f"{type(model).__name__} has no learning curve, as a trained network has.")
     ax = axes(ax)
     ax.semilogx(curve[:, 0], 100 * curve[:, 1], color=BLUE, label="While learning")
     ax.axhline(

@@ -33,7 +33,7 @@ class Preprocessing:
 
     @classmethod
     def of(cls, data: Standardized, scaling: Scaling) -> Preprocessing:
-        """What `scaling` came to on this data."""
+        """The mean and the scale that `scaling` gives on this data."""
         mean, remainder = (data.moments.mean, data.mean_remainder) if data.centred else (None, None)
         return cls(mean, data.scale, remainder, scaling.ddof, scaling.unstored_missing)
 
@@ -61,19 +61,19 @@ class Preprocessing:
             values = difference(values, self.mean)
         if self.mean_remainder is not None:
             values = values - self.mean_remainder
-        return self.divide(values)
+        return self.scale_differences(values)
 
     def invert(self, values: Array) -> Array:
         """A few centred and scaled rows in the original units."""
-        values = self.multiply(values)
+        values = self.unscale_differences(values)
         return values if self.mean is None else values + self.mean
 
-    def divide(self, differences: Array) -> Array:
+    def scale_differences(self, differences: Array) -> Array:
         """Differences in the original units, as differences in the scaled ones."""
         return differences if self.scale is None else differences / self.scale
 
-    def multiply(self, differences: Array) -> Array:
-        """The inverse of `divide`."""
+    def unscale_differences(self, differences: Array) -> Array:
+        """The inverse of `scale_differences`."""
         return differences if self.scale is None else differences * self.scale
 
     def projection(
@@ -83,7 +83,7 @@ class Preprocessing:
 
         `spreads` are the standard deviations expected of the results.
         """
-        matrix = self.divide(directions).T
+        matrix = self.scale_differences(directions).T
         offset = None if self.mean_remainder is None else -self.mean_remainder @ matrix
         return Affine.of(
             profile, matrix, centre=self.mean, spreads=spreads, offset=offset, double=double
@@ -91,18 +91,21 @@ class Preprocessing:
 
     def reconstruction(self, profile: Profile, directions: Array) -> Affine:
         """From coefficients of `directions` to rows in the original units."""
-        return Affine.of(profile, self.multiply(directions), offset=self.mean)
+        return Affine.of(profile, self.unscale_differences(directions), offset=self.mean)
 
     def residuals(self, projection: Affine, axes: Array, close: Array) -> Residuals:
-        """From rows to their scores and their squared distances from orthonormal `axes`."""
-        reading = self.reading(axes.shape[1])
+        """From rows to their scores and their squared distances from orthonormal `axes`.
+
+        `close` marks the columns that the axes explain almost whole, whose residuals could cancel.
+        """
+        reading = self.cell_reader(axes.shape[1])
         return Residuals(
             projection, reading.centre, reading.factors, axes, close, self.mean_remainder
         )
 
-    def reading(self, width: int, unit: float = 1.0) -> CellReader:
+    def cell_reader(self, width: int, unit: float = 1.0) -> CellReader:
         """For rows with gaps: their observed cells, centred, scaled and divided by `unit`."""
-        factors = self.divide(np.full(width, 1 / unit))
+        factors = self.scale_differences(np.full(width, 1 / unit))
         centre = np.zeros(width) if self.mean is None else self.mean
         offset = None if self.mean_remainder is None else self.mean_remainder * factors
         return CellReader(centre, factors, self.unstored_missing, offset)

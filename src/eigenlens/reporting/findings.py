@@ -134,7 +134,7 @@ def _meaning(report_data: ReportData, colourings: list[Colouring]) -> Section:
 
 
 def _steadiness(report_data: ReportData) -> Section:
-    if lines := report_data.own.model.trust():
+    if lines := report_data.own.model.reliability_notes():
         return Section("How far to trust them", lines)
     if isinstance(found := report_data.resampled, str):
         return Section("Which are stable", [found])

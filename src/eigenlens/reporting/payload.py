@@ -185,7 +185,7 @@ def _slider(report_data: ReportData, tags: ShownRows) -> JsonObject:
         "xTitle": parts.axis and parts.axis.title,
         "yTitle": found.profile_title,
         "mean": found.mean[columns],
-        "scale": parts.preprocessing.multiply(np.ones(len(parts.variables)))[columns],
+        "scale": parts.preprocessing.unscale_differences(np.ones(len(parts.variables)))[columns],
         "note": "" if parts.axis else planes.selection(len(columns), len(parts.variables)),
     }
 

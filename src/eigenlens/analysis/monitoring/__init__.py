@@ -202,8 +202,8 @@ class Monitor:
         with budget_of(X):
             return Check.of(self._frozen, rows_for(self._frozen, X), data=X)
 
-    def _prepared(self, data: Any) -> Any:
-        return self.model._prepared(data)
+    def _chart_input(self, data: Any) -> Any:
+        return self.model._chart_input(data)
 
     def _predictions(self, data: Any) -> Any:
         return self.model._predictions(data)

@@ -27,7 +27,7 @@ def _constant_columns(model: LinearModel) -> Array:
     """The columns of a standardised model that never varied, and so have no unit."""
     if not model.preprocessing.scales:
         return np.empty(0, int)
-    units = model.preprocessing.multiply(np.ones(width := model.shape[1]))
+    units = model.preprocessing.unscale_differences(np.ones(width := model.shape[1]))
     found = np.flatnonzero((units == 1) & ~model.axes.any(axis=0))
     return found if model.total_variance < width - len(found) / 2 else found[:0]
 

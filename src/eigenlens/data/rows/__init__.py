@@ -53,7 +53,10 @@ class Rows(ABC):
         """The blocks, in order."""
 
     def map(self, function: Callable[[Block], Block]) -> Self:
-        """Rows of the same shape, with `function` applied to each block when it is read."""
+        """Rows of the same shape, with `function` applied to each block in a pass.
+
+        `transposed` and `gathered` do not see it. For rows of other values, see `DerivedRows`.
+        """
         return self._with(_maps=(*self._maps, function))
 
     def _with(self, **changes: Any) -> Self:

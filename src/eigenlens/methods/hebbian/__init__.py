@@ -25,6 +25,7 @@ class HebbianOptions(Options):
     scale: bool = False
     random_state: Any = None
 
+    help: ClassVar = "trains a network that approximates pca in little memory"
     flags: ClassVar = (
         Flag(
             "passes",

@@ -100,8 +100,8 @@ class HebbianModel(LinearModel):
             state.number("total"),
             state.moments(width),
             state.array("curve", None, 2),
-            record.whole("n_samples"),
-            *map(state.whole, _COUNTS),
+            record.integer("n_samples"),
+            *map(state.integer, _COUNTS),
         )
         return super().read(record, network=network, **fields)
 

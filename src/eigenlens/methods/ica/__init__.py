@@ -34,6 +34,7 @@ class ICAOptions(Options):
     scale: bool = False
     random_state: Any = None
 
+    help: ClassVar = "unmixes independent sources"
     flags: ClassVar = (
         Flag(
             "algorithm",
@@ -82,7 +83,7 @@ class ICAOptions(Options):
         if not self.whiten:
             return ComponentSelection(profile.n_columns)
         if isinstance(self.n_components, str):
-            return ComponentSelection.of(self.n_components, profile, self.least)
+            return ComponentSelection.of(self.n_components, profile, self.min_components)
         most, (count, share) = (
             min(profile.n_rows, profile.n_columns),
             parameters.count_or_share(self.n_components),

@@ -201,9 +201,11 @@ def _model(
         deviations = np.sqrt(principal.variances)[:, None]
         preprocessing, left = principal.preprocessing, principal.discarded_variance
         spread = 1.0 if options.whiten == "unit-variance" else 1 / math.sqrt(n)
-        whitening = preprocessing.divide(principal.axes / deviations) / math.sqrt(n)
+        whitening = preprocessing.scale_differences(principal.axes / deviations) / math.sqrt(n)
         unmixing = rotation @ whitening * (math.sqrt(n) * spread)
-        mixing = preprocessing.multiply(rotation @ (principal.axes * deviations)).T / spread
+        mixing = (
+            preprocessing.unscale_differences(rotation @ (principal.axes * deviations)).T / spread
+        )
         variances = column_squares(deviations * rotation.T)
     # Sources of data that is white already hold equal shares, up to rounding.
     ranks = np.ones(len(variances)) if np.ptp(variances) < 1e-5 * variances.max() else variances

@@ -53,7 +53,7 @@ class ICAModel(Model):
         return [f"IC{index}" for index in range(len(self.unmixing))]
 
     def patterns(self) -> tuple[Array, str]:
-        patterns = self.preprocessing.divide(self.mixing.T)
+        patterns = self.preprocessing.scale_differences(self.mixing.T)
         lengths = np.linalg.norm(patterns, axis=1, keepdims=True)
         return patterns / lengths, "how the source shows in each"
 
@@ -85,7 +85,7 @@ class ICAModel(Model):
             "tell them apart, and they may still be mixed. More rows or fewer components may help."
         )
 
-    def trust(self) -> list[str]:
+    def reliability_notes(self) -> list[str]:
         lines = [self.caveat() or "At most one source looks Gaussian, so they can be told apart."]
         if spiky := [at for at in np.argsort(-self.kurtosis)[:4] if self.kurtosis[at] > _SPIKY]:
             named = [f"{self.score_names()[at]} ({self.kurtosis[at]:.0f})" for at in spiky]
@@ -94,7 +94,7 @@ class ICAModel(Model):
             )
         return lines
 
-    def statistic(self) -> tuple[str, Array]:
+    def component_statistic(self) -> tuple[str, Array]:
         return "Kurtosis", self.kurtosis
 
     def json_fields(self) -> dict[str, object]:
@@ -122,6 +122,6 @@ class ICAModel(Model):
             spread=record.positive("spread"),
             kurtosis=record.array("kurtosis", count),
             gaussian=gaussian,
-            steps=record.whole("steps"),
+            steps=record.integer("steps"),
             **fields,
         )

@@ -52,6 +52,7 @@ class KernelOptions(Options):
     copy_X: bool = True
     n_jobs: int | None = None
 
+    help: ClassVar = "finds curved structure"
     flags: ClassVar = (
         Flag("kernel", "kernel", KernelName, "The default is rbf."),
         Flag(

@@ -246,7 +246,7 @@ def spectrum(problem: Problem, options: KernelOptions) -> KernelSpectrum:
 
     if share:
         total = trace if trace > tolerance.null else values.sum() or 1.0
-        count = ComponentSelection(size, share).reaching(values / total)
+        count = ComponentSelection(size, share).count_for_share(values / total)
     if options.remove_zero_eig or options.count is None:
         count = min(count, int(np.count_nonzero(values)))
     values, vectors = values[:count], np.ascontiguousarray(pairs.vectors[:, :count])

@@ -126,7 +126,7 @@ class KernelSpace:
         frame = Coordinates.of(
             reference,
             preprocessing.mean,
-            preprocessing.divide(factors),
+            preprocessing.scale_differences(factors),
             _MEASURES.get(kernel.name, "dot"),
             preprocessing.mean_remainder,
         )

@@ -147,7 +147,7 @@ class KernelModel(Model):
     def read(cls, record: Record, **fields: Any) -> Self:
         (count, width), n_samples, own = (
             record.shape,
-            record.whole("n_samples"),
+            record.integer("n_samples"),
             record.section("kernel"),
         )
         kernel = Kernel(
@@ -158,7 +158,7 @@ class KernelModel(Model):
             own.typed("lowered", bool),
         )
         usable = kernel.name in KERNELS and (kernel.can_be_lowered or not kernel.lowered)
-        require(usable, "its kernel is unfit")
+        require(usable, "its kernel is invalid")
         fields |= {
             "kernel": kernel,
             "eigenvectors": record.optional("eigenvectors", n_samples, count),
@@ -205,7 +205,7 @@ def _read_rows(record: Record, size: int, width: int) -> Any:
     from scipy.sparse import csr_array
 
     data, *indices = (record.array(f"rows/{name}", None) for name in _SPARSE)
-    require(all(((at >= 0) & (at < 2**53)).all() for at in indices), "its sparse rows are unfit")
+    require(all(((at >= 0) & (at < 2**53)).all() for at in indices), "its sparse rows are invalid")
     matrix = csr_array((data, *(at.astype(np.int64) for at in indices)), (size, width))
     matrix.check_format(full_check=True)
     return matrix

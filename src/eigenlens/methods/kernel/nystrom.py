@@ -130,7 +130,7 @@ def _kept(within: _Within, total: float, n_rows: int, options: KernelOptions) ->
             f"variance, less than the {100 * options.share:g}% asked for. Raise n_landmarks "
             "(--landmarks), or ask for less."
         )
-    return min(real, ComponentSelection(real, options.share).reaching(within.values / total))
+    return min(real, ComponentSelection(real, options.share).count_for_share(within.values / total))
 
 
 def approximate(

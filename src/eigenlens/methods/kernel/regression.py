@@ -63,7 +63,7 @@ class Regression:
         centred, left = (rows - intercept, 0 * intercept) if is_dense(rows) else (rows, intercept)
         fitted = (centred.T @ basis).T - np.outer(basis.sum(axis=0), left)
         sketch = np.eye(width) if width <= _SKETCH else rng.standard_normal((width, _SKETCH))
-        sketch *= expansion.preprocessing.divide(np.ones(len(whole)))[used][:, None]
+        sketch *= expansion.preprocessing.scale_differences(np.ones(len(whole)))[used][:, None]
         targets, sketched, squares = centred @ sketch - left @ sketch, fitted @ sketch, basis**2
 
         def error(shrinkage: Array) -> float:

@@ -35,10 +35,10 @@ _LONG_WORK = 2e10
 
 def fit_pca(rows: Rows, options: PCAOptions) -> LinearModel:
     keep = options.selection(rows.profile)
-    return principal_axes(rows, keep, options.settings)
+    return fit_linear_model(rows, keep, options.settings)
 
 
-def principal_axes(rows: Rows, keep: ComponentSelection, settings: SolverSettings) -> LinearModel:
+def fit_linear_model(rows: Rows, keep: ComponentSelection, settings: SolverSettings) -> LinearModel:
     """`decompose`, with the axes in the precision of the rows."""
     model = decompose(rows, keep, settings)[0]
     model.axes = model.axes.astype(result_dtype(rows.profile.dtype), copy=False)
@@ -92,13 +92,13 @@ def _decompose(
     data = solution.operator.data
     kept, advice = keep.count, None
     if keep.share:
-        kept = max(1, min(keep.reaching(found.shares), len(found.shares)))
+        kept = max(1, min(keep.count_for_share(found.shares), len(found.shares)))
     elif keep.rule == "mle":
         shares = _padded(found.shares, data.rank_limit)
         kept = most_likely_count(shares, data.n_independent, len(data.live))
     elif keep.rule:
         advice = apply_rule(_spectrum(found, keep.count, solution), keep.rule)
-        kept = advice.kept(keep.least, len(found.shares))
+        kept = advice.kept(keep.min_components, len(found.shares))
     axes = found.completed(kept, data)
     fix_signs(axes, Tolerance.of(result_dtype(rows.profile.dtype)).residual)
     unit, discarded = data.total / data.divisor, found.discarded(kept, solution)
@@ -178,7 +178,7 @@ def _count_needed(found: ResolvedPairs, solution: Solution, keep: ComponentSelec
         return count
     if keep.share is None:  # A null direction may stand ahead of a real one in smaller units.
         return count if len(found.shares) >= keep.count else min(4 * count, limit)
-    if keep.reaching(found.shares) <= len(found.shares):
+    if keep.count_for_share(found.shares) <= len(found.shares):
         return count
     # No later component holds more than the last one found.
     at_least = (keep.share - found.shares.sum()) / solution.pairs.values[count - 1]

@@ -98,7 +98,7 @@ def follow(
 def _count(pairs: Eigenpairs, count: int, keep: ComponentSelection, data: Standardized) -> int:
     if keep.share is None:
         return count
-    return min(max(count, keep.reaching(pairs.values)), data.rank_limit)
+    return min(max(count, keep.count_for_share(pairs.values)), data.rank_limit)
 
 
 def _formed(

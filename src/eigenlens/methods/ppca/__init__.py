@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from eigenlens.data.profile import Profile
 from eigenlens.data.standardize import Scaling
@@ -27,6 +27,8 @@ class PPCAOptions(Options):
     max_iter: int = MOST_STEPS
     random_state: Any = None
 
+    help: ClassVar = "fits around missing values"
+
     def __post_init__(self) -> None:
         parameters.flags(self, "scale", "whiten")
         parameters.not_negative("ddof", self.ddof)
@@ -42,7 +44,7 @@ class PPCAOptions(Options):
 
     def selection(self, profile: Profile) -> ComponentSelection:
         return ComponentSelection.of(
-            None if self.by_likelihood else self.n_components, profile, self.least
+            None if self.by_likelihood else self.n_components, profile, self.min_components
         )
 
     @cached_property

@@ -85,7 +85,7 @@ def _guessed(fitter: EMFitter, keep: ComponentSelection) -> int:
     total, count = fitter.observed.variances.sum() or 1.0, min(_FIRST_GUESS, keep.count)
     while True:
         variances = fitter.guess(count).variances
-        needed = keep.reaching(variances / total)
+        needed = keep.count_for_share(variances / total)
         if count == keep.count or not variances[-1] or needed <= count:
             return min(keep.count, needed)
         fitter.check(count)
@@ -97,16 +97,16 @@ def reaching(fitter: EMFitter, sample: EMFitter, keep: ComponentSelection) -> Li
     assert keep.share is not None
     count = _guessed(fitter, keep) if sample is fitter else reaching(sample, sample, keep).shape[0]
     model, short = fitter.fit(count), 0
-    while keep.reaching(shares := model.shares) > count and count < keep.count:
+    while keep.count_for_share(shares := model.shares) > count and count < keep.count:
         if not shares[-1]:
             break
         # No further component holds more than the last one.
         more = max(1, math.ceil((keep.share - shares.sum()) / shares[-1]))
         short, count = count, min(keep.count, count + more)
         model = fitter.fit(count)
-    while short < (fewer := keep.reaching(model.shares)) < count:
+    while short < (fewer := keep.count_for_share(model.shares)) < count:
         smaller = fitter.fit(fewer)
-        if keep.reaching(smaller.shares) > fewer:
+        if keep.count_for_share(smaller.shares) > fewer:
             break
         model, count = smaller, fewer
     return model

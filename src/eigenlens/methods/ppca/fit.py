@@ -11,7 +11,7 @@ from eigenlens.arrays import result_dtype
 from eigenlens.data.blocks.observed import observed_range
 from eigenlens.data.rows import Rows
 from eigenlens.errors import AccuracyWarning, InputError
-from eigenlens.methods.pca.fit import decompose, principal_axes
+from eigenlens.methods.pca.fit import decompose, fit_linear_model
 from eigenlens.methods.ppca import PPCAOptions, counts
 from eigenlens.methods.ppca.fitter import EMFitter
 from eigenlens.methods.ppca.moments import ObservedMoments
@@ -64,8 +64,8 @@ def _closed_form(
         model = model.leading(counts.supported_by_spectrum(model.variances, left, size, width))
         model.axes = model.axes.astype(result_dtype(rows.profile.dtype), copy=False)
     else:
-        model = principal_axes(rows, keep, options.settings)
-    weight, unscaled = model.fingerprint.weight, model.preprocessing.multiply
+        model = fit_linear_model(rows, keep, options.settings)
+    weight, unscaled = model.fingerprint.weight, model.preprocessing.unscale_differences
     variances = np.append(model.variances, np.full(width - model.shape[0], model.noise_variance))
     # Only their product matters, so it does no harm to pair variances with columns.
     variances = unscaled(unscaled(variances * (model.divisor / weight)))
@@ -87,7 +87,7 @@ def _around_gaps(rows: Rows, keep: ComponentSelection, options: PPCAOptions) -> 
     fitter = EMFitter(rows, observed, settings, options.max_iter)
     advice = rule_around_gaps(fitter, keep)[0] if keep.rule else None
     if advice is not None:
-        model = fitter.fit(advice.kept(keep.least, keep.count))
+        model = fitter.fit(advice.kept(keep.min_components, keep.count))
     elif keep.share:
         model = counts.reaching(fitter, fitter.thinned(), keep)
     elif options.by_likelihood:

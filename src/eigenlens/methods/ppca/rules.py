@@ -18,7 +18,7 @@ from eigenlens.methods.ppca.moments import ObservedMoments
 from eigenlens.methods.rank.noise_floor import apply_rule
 from eigenlens.model.inference import AroundGaps, Inference
 from eigenlens.model.linear import Recommendation
-from eigenlens.model.options import ComponentSelection, examined
+from eigenlens.model.options import ComponentSelection, most_examined
 from eigenlens.runtime import memory
 
 _MOST_CELLS, _LEAST_ROWS = 2 * 10**7, 100
@@ -78,7 +78,7 @@ def rule_around_gaps(
     few, count = _few(fitter, rng), 0
     for _ in range(_MOST_ROUNDS):
         filled = _filled(few, count, rng)
-        spectrum = spectrum_of(filled, examined(filled.profile), fitter.settings)
+        spectrum = spectrum_of(filled, most_examined(filled.profile), fitter.settings)
         advice = apply_rule(spectrum, keep.rule or "auto")
         if min(advice.count, counts.MOST_SUPPORTED) <= count:
             break

@@ -11,7 +11,7 @@ from eigenlens.arrays import Array, column_squares
 from eigenlens.linalg import lapack
 from eigenlens.methods.rank.spectrum import Spectrum, noise_edge, noise_quantiles
 from eigenlens.model.linear import Recommendation
-from eigenlens.model.options import SPARE
+from eigenlens.model.options import EXTRA_COMPONENTS
 
 # A component so many times the next one ends the signal whatever else is in doubt, or may end it.
 _CLEAR_GAP, _FAIR_GAP, _LEAST_GAP = 2.0, 1.35, 1.1
@@ -104,7 +104,7 @@ def recommend(spectrum: Spectrum) -> Recommendation:
         return Recommendation(
             0, f"there is no structure: no component stands out from noise{sizes}"
         )
-    plain, most = max(above_all_noise(spectrum), 1), len(shares) - SPARE
+    plain, most = max(above_all_noise(spectrum), 1), len(shares) - EXTRA_COMPONENTS
     if count is not None and (count <= sure or count in credible):
         # Many faint factors can take a floor down step by step, with no edge to it.
         if count <= plain or shares[count - 1] > _LEAST_GAP * shares[count]:
