@@ -47,14 +47,16 @@ def planted(rows, columns, variances, seed=0):
 def centred(data, scale=False, weights=None, dtype=float):
     """With `weights`, the rows that have any, each times its root."""
     data = data.toarray() if sp.issparse(data) else np.asarray(data)
-    weights = np.ones(len(data), dtype) if weights is None else np.asarray(weights, dtype)
-    data, weights = data[weights > 0], weights[weights > 0, None]
+    plain = weights is None
+    weights = np.ones(len(data), dtype) if plain else np.asarray(weights, dtype)
+    data, weights = data if plain else data[weights > 0], weights[weights > 0, None]
     if data.dtype.kind in "iu" and data.dtype.itemsize == 8:  # These are subtracted exactly.
         data = data.astype(np.longdouble) - data[weights.argmax()]
     data = np.array(data, dtype, order="F")  # Sums pairwise.
     data -= data[weights.argmax()].copy()
-    data -= (data * weights).sum(axis=0) / weights.sum()
-    data *= np.sqrt(weights)
+    data -= (data if plain else data * weights).sum(axis=0) / weights.sum()
+    if not plain:
+        data *= np.sqrt(weights)
     if scale:
         data /= np.where(data.any(axis=0), np.sqrt((data**2).sum(axis=0) / (weights.sum() - 1)), 1)
     return data
@@ -92,14 +94,18 @@ def assert_contract(model, data, variances=None, weights=None):
     value_limit, residual_limit, unit = (1e-5, 1e-4, 2.0**-23) if single else (1e-8, 1e-6, EPS)
     count, found = model.n_components_, model.explained_variance_
     matrix = centred(data, model.scale, weights)
-    true = (exact(data, model.scale, weights)[0] if variances is None else variances)[:count]
+    divisor = (len(matrix) if weights is None else weights.sum()) - 1
+    if variances is None:
+        tall = matrix if len(matrix) >= matrix.shape[1] else matrix.T
+        variances = np.linalg.svd(tall, compute_uv=False) ** 2 / divisor
+    true = variances[:count]
     svd_limit = 32 * EPS * np.sqrt(true[0])
     allowed = np.maximum(value_limit * true, svd_limit * (2 * np.sqrt(true) + svd_limit))
     assert (np.abs(found - true) <= allowed).all(), np.abs(found - true) / allowed
 
     axes = model.components_.astype(float)
     np.testing.assert_allclose(axes @ axes.T, np.eye(count), atol=200 * unit)
-    images = (axes @ matrix.T) @ matrix / ((len(matrix) if weights is None else weights.sum()) - 1)
+    images = (axes @ matrix.T) @ matrix / divisor
     largest = true[0] or 1.0  # Squares of variances could leave float64's range.
     residuals = largest * np.linalg.norm((images - found[:, None] * axes) / largest, axis=1)
     rounding = (4 if single else 500) * unit * true[0]  # float32 axes are rounded when stored.

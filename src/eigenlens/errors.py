@@ -1,7 +1,11 @@
 """The errors and warnings that eigenlens raises."""
 
+import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_INNER = ("eigenlens.", "sklearn.utils._set_output")
 
 
 class EigenlensError(Exception):
@@ -49,3 +53,11 @@ def prefix_errors(file: object) -> Iterator[None]:
         yield
     except EigenlensError as error:
         raise type(error)(f"{file}: {error}") from error.__cause__
+
+
+def warn(warning: Warning) -> None:
+    """Issue a warning at the caller's own line, beyond our frames and scikit-learn's wrappers."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_INNER):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from eigenlens import PCA
 from tests import datasets
-from tests.oracle import ROUTES, assert_contract, exact
+from tests.oracle import ROUTES, assert_contract, centred
 from tests.scoring import exact_variances
 
 CROSS = np.array([[4, 0], [0, 1], [-4, 0], [0, -1]])
@@ -64,7 +64,7 @@ def test_weights_as_in_factominer(shared):
 @pytest.fixture(scope="module")
 def digits(shared):
     images = datasets.mnist()[:60_000]
-    return images, exact(images)[0]
+    return images, np.linalg.svd(centred(images), compute_uv=False) ** 2 / (len(images) - 1)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])

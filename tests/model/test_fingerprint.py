@@ -67,7 +67,36 @@ def test_a_network_takes_limits_from_a_part_of_its_stream():
     network = el.HebbianPCA(2, forgetting_factor=0.999).partial_fit(DATA).partial_fit(OTHER)
     assert el.monitor(network, OTHER).t2_limit > 0
     with pytest.raises(el.InputError, match="training data"):
-        el.monitor(network, OTHER * 3)
+        el.monitor(network, (OTHER - 40) * 3 + 40)
+
+
+def test_standardised_tables_are_told_apart_by_their_scores():
+    linked, free = (stats.zscore(each) for each in (DATA.cumsum(axis=1), OTHER))
+    model = el.PCA(4).fit(linked)
+    assert el.monitor(model, linked).t2_limit > 0
+    with pytest.raises(el.InputError, match="times the variance"):
+        el.monitor(model, free)
+
+
+def test_a_constant_column_may_come_in_the_other_precision():
+    data = np.column_stack([DATA, np.full(300, 0.1)])
+    assert el.monitor(el.PCA(2).fit(data.astype(np.float32)), data).t2_limit > 0
+
+
+def test_edited_names_are_used_and_saved(tmp_path):
+    model, frame = el.PCA(2).fit(DATA), pd.DataFrame(DATA, columns=list("wxyz"))
+    model.feature_names_in_ = np.array(list("wxyz"), object)
+    el.save(model, tmp_path / "model.npz")
+    scores = el.load(tmp_path / "model.npz").transform(frame.iloc[:, ::-1])
+    assert_allclose(scores, (DATA - model.mean_) @ model.components_.T)
+
+
+@pytest.mark.parametrize("kind", [el.PCA, el.KernelPCA, el.ProbabilisticPCA])
+def test_a_warning_points_at_the_callers_line(kind):
+    model = kind(2).fit(pd.DataFrame(DATA, columns=list("wxyz")))
+    with pytest.warns(UserWarning, match="valid feature names") as caught:
+        model.transform(DATA)
+    assert caught[0].filename == __file__
 
 
 def test_an_uncentred_fit_is_described_by_shares_of_its_sum_of_squares():

@@ -24,6 +24,8 @@ FITS = {
     "auto": lambda: el.PCA("auto").fit(OLD.astype(np.float32)),
     "monitor": lambda: el.monitor(el.PCA(2, scale=True).fit(OLD), OLD),
     "svd": lambda: el.TruncatedSVD(2, scale=True).fit(OLD),
+    "svd-weights": lambda: el.TruncatedSVD(2).fit(OLD, sample_weight=WEIGHTS / 100),
+    "edited": lambda: el.PCA(2).fit(OLD).set_params(ddof=0),
     "incremental": lambda: el.IncrementalPCA(2, ddof=2).partial_fit(OLD[:9]).partial_fit(OLD[9:]),
     "gaps": lambda: el.ProbabilisticPCA(2, scale=True).fit(GAPPY),
     "linear": lambda: el.KernelPCA(2, scale=True).fit(OLD),

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import eigenlens as el
-from tests.modelfile.released import FITS, NEW, OLD, WEIGHTS, answers
+from tests.modelfile.released import FITS, GAPPY, NEW, OLD, WEIGHTS, answers
 
 
 @pytest.fixture(params=["format-1", "format-2"])
@@ -39,3 +39,17 @@ def test_it_knows_how_it_was_fitted(folder):
     assert el.load(folder / "hebbian.npz").certificate_.status == "approximate"
     assert el.load(folder / "landmarks.npz").certificate_.status == "approximate"
     assert "; the recommended count is" in el.load(folder / "auto.npz").certificate_.reason
+    assert el.describe(el.load(folder / "edited.npz"), OLD).scores.shape == (40, 2)
+    found = el.describe(el.load(folder / "svd-weights.npz"), OLD, WEIGHTS).variance["variance"]
+    squares = np.linalg.svd(OLD * np.sqrt(WEIGHTS)[:, None], compute_uv=False) ** 2
+    assert_allclose(found, squares[:2] / WEIGHTS.sum())
+
+
+@pytest.mark.parametrize("name", ["gaps", "landmarks", "svd", "ddof"])
+def test_it_does_not_take_other_rows_for_its_own(folder, name):
+    model, own = el.load(folder / f"{name}.npz"), GAPPY if name == "gaps" else OLD
+    assert "not on these" not in el.report(model, own).findings
+    assert (
+        "not on these"
+        in el.report(model, (OLD - OLD.mean(axis=0)) * 50 + OLD.mean(axis=0)).findings
+    )

@@ -169,7 +169,7 @@ def test_names_are_not_set_as_mathematics_or_hidden():
         (lambda: el.plot.scores(el.PCA(1).fit(VALUES), VALUES), "has one"),
         (lambda: el.plot.biplot(MODEL, VALUES, scaling="x"), "'covariance' or 'distance'"),
         (lambda: el.plot.gallery(MODEL), "Pass shape"),
-        (lambda: el.plot.learning_curve(MODEL), "Only HebbianPCA"),
+        (lambda: el.plot.learning_curve(MODEL), "no learning curve"),
         (lambda: el.plot.outliers(MODEL, VALUES[:50]), "A monitor has"),
         (lambda: el.plot.reconstructions(MODEL, VALUES, 9), "from 0 to 4"),
     ],

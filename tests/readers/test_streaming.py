@@ -82,6 +82,7 @@ def test_every_route_streams(tmp_path, solver, name, wide):
     data, write = FILES[name]
     if solver in ("covariance_eigh" if wide else "gram", "power"):
         data = data[:300] * np.geomspace(1, 1e-3, data.shape[1])  # The whole would take long.
+        data = dense(data) * np.append([9, 3], np.ones(data.shape[1] - 2))
         np.save(tmp_path / (name := "x.npy"), dense(data))
     else:
         write(tmp_path / name)

@@ -251,7 +251,10 @@ def describe(
     with budget_of(X):
         rows = rows_for(fitted, X, sample_weight)
         if fitted.fingerprint.lacks_weights(rows):
-            raise InputError("The model was fitted with weights. Pass the same sample_weight here.")
+            raise InputError(
+                "The model was fitted with weights. Pass the same sample_weight here, or for as "
+                "many other rows a sample_weight of 1."
+            )
         labels = RowLabels.of(X, rows.profile.n_rows)
         own, library = RowTables(fitted, rows, labels), labels.library
         correlations, axes = (

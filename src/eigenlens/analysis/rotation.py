@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ from eigenlens.analysis.inputs import RowLabels, linear_model_of, rows_for, vari
 from eigenlens.analysis.table import Answer, Table
 from eigenlens.arrays import Array, column_squares
 from eigenlens.data.inputs.containers import budget_of
-from eigenlens.errors import AccuracyWarning, InputError
+from eigenlens.errors import AccuracyWarning, InputError, warn
 from eigenlens.linalg import rotations
 from eigenlens.linalg.orthogonal import signs_of
 from eigenlens.model.linear import LinearModel
@@ -68,7 +67,7 @@ def _varimax(loadings: Array, normalize: bool) -> Array:
     )
     if not settled:
         message = "Varimax had not settled. Rotate fewer components."
-        warnings.warn(message, AccuracyWarning, stacklevel=3)
+        warn(AccuracyWarning(message))
     return rotation
 
 
@@ -117,7 +116,7 @@ def rotate(
     rotated, inverse = loadings @ rotation, np.linalg.inv(rotation)
     variances = np.einsum("ij,ij->i", inverse @ inverse.T, rotated.T @ rotated)
     if variances.min() < 0:
-        warnings.warn(_COLLAPSE, AccuracyWarning, stacklevel=2)
+        warn(AccuracyWarning(_COLLAPSE))
     order = np.argsort(-variances, kind="stable")
     signs = signs_of(rotated.T[order], 1e-6)
     inverse, variances = inverse[order] * signs[:, None], variances[order]

@@ -47,5 +47,5 @@ Alpha = Annotated[
     float | None,
     Parameter(help="The share of ordinary rows that exceed each limit. The default is 0.01."),
 ]
-ReadFlags = Annotated[ReadOptions, Parameter(name="*", group="CellReader", show_default=False)]
+ReadFlags = Annotated[ReadOptions, Parameter(name="*", group="Reading", show_default=False)]
 DETECT = ReadOptions()

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
-from dataclasses import make_dataclass
+from dataclasses import make_dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, cast
 
@@ -212,5 +212,8 @@ def _resumable(path: Path, named: Method | None) -> Model:
 def _resumed(earlier: Model, rows: Rows, given: dict[str, Any], scale: bool | None) -> Model:
     method, before = METHODS[earlier.method], earlier.options
     parameters = {name: getattr(before, name) for name in before.names()} | given
+    if "n_components" in given:
+        together = replace(rows.profile, n_rows=earlier.n_samples + rows.profile.n_rows)
+        parameters["n_components"] = before.command_count(given["n_components"], together)
     options = options_of(method, parameters if scale is None else parameters | {"scale": scale})
     return method.resume_model(earlier, rows, options).warn()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from eigenlens.data.faults import check_finite
 from eigenlens.data.inputs.containers import as_rows, budget_of, is_on_device, on_host
 from eigenlens.data.inputs.names import by_numbers, score_columns
 from eigenlens.data.rows import ResidentRows, Rows
-from eigenlens.errors import InputError
+from eigenlens.errors import InputError, warn
 from eigenlens.methods.registry import METHODS, score_stems
 from eigenlens.model import Schema
 
@@ -44,7 +43,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return on_host(data)
 
     def _warn(self, model: Any) -> None:
-        model.warn(stacklevel=4)
+        model.warn()
 
     def _set_fitted(self, model: Any) -> None:
         """Set the fitted attributes."""
@@ -149,13 +148,11 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             )
         if (names is None) != (profile.names is None):
             # The wording is scikit-learn's, so that existing warning filters still match.
-            warnings.warn(
-                f"X has feature names, but {estimator} was fitted without feature names"
-                if names is None
-                else f"X does not have valid feature names, but {estimator} was fitted with "
-                "feature names",
-                stacklevel=5,
-            )
+            if names is None:
+                message = f"X has feature names, but {estimator} was fitted without"
+            else:
+                message = f"X does not have valid feature names, but {estimator} was fitted with"
+            warn(UserWarning(f"{message} feature names"))
         return rows
 
     def _width(self) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from numbers import Integral
@@ -12,7 +11,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from eigenlens.data.inputs.names import chosen_scores
-from eigenlens.errors import AccuracyWarning, SeparationWarning
+from eigenlens.errors import AccuracyWarning, SeparationWarning, warn
 from eigenlens.estimators.base import Estimator
 from eigenlens.methods.ica import MOST_STEPS, TOLERANCE
 
@@ -130,7 +129,7 @@ class FastICA(Estimator):
         if doubt := model.caveat():
             found.append(SeparationWarning(doubt))
         for warning in found:
-            warnings.warn(warning, stacklevel=4)
+            warn(warning)
 
     def _set_fitted(self, model: Any) -> None:
         super()._set_fitted(model)

@@ -169,10 +169,10 @@ class IncrementalPCA(PCA):
         return self.n_features_in_ if "_summary" in vars(self) else super()._width()
 
     def _model(self) -> Any:
-        if "_fitted" not in vars(self):
+        if "_fitted" not in vars(self) and "_summary" in vars(self):
             edits = {name: value for name, value in vars(self).items() if name in _SOLVED}
             options = self._options()
-            model = solve(self._state(), options).warn(stacklevel=3)
+            model = solve(self._state(), options).warn()
             self._set_fitted(METHODS[self._method].with_metadata(model, options, self._schema))
             self.__dict__.update(edits)
         return super()._model()

@@ -151,9 +151,6 @@ class KernelPCA(Estimator):
             self.X_fit_ = rows.matrix.copy() if copied else rows.matrix
         return rows
 
-    def _warn(self, model: Any) -> None:
-        model.warn(stacklevel=5)
-
     def _set_fitted(self, model: Any) -> None:
         super()._set_fitted(model)
         self.eigenvalues_, self.gamma_ = model.eigenvalues, model.kernel.gamma

@@ -18,7 +18,15 @@ from eigenlens.model.fingerprint import Fingerprint
 from eigenlens.model.linear import LinearModel
 from eigenlens.preprocessing import Preprocessing
 
-_EDITABLE = ("components_", "explained_variance_", "mean_", "scale_", "noise_variance_")
+_EDITABLE = (
+    "components_",
+    "explained_variance_",
+    "mean_",
+    "scale_",
+    "noise_variance_",
+    "feature_names_in_",
+    "item_shape_",
+)
 
 
 class LinearEstimator(Estimator):
@@ -51,12 +59,14 @@ class LinearEstimator(Estimator):
                 self.explained_variance_,
                 now.get("noise_variance_", 0) * (width - count),
             )
+        names = tuple(now["feature_names_in_"]) if "feature_names_in_" in now else None
         return replace(
             model,
             axes=self.components_,
             preprocessing=learned,
             variances=variances[:count],
             discarded_variance=left,
+            schema=replace(model.schema, columns=names, item_shape=now.get("item_shape_")),
         )
 
     @property

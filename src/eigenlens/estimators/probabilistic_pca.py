@@ -1,5 +1,6 @@
 """The ProbabilisticPCA estimator."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -116,6 +117,12 @@ class ProbabilisticPCA(PCA):
         self.log_likelihoods_, self.n_iter_ = likelihood.history, len(likelihood.history)
         self.n_missing_, self.n_empty_rows_ = likelihood.n_missing, likelihood.n_empty_rows
         self.bounds_ = likelihood.bounds
+
+    def _model(self) -> Any:
+        model = super()._model()
+        if model.likelihood is None or self.bounds_ is model.likelihood.bounds:
+            return model
+        return replace(model, likelihood=replace(model.likelihood, bounds=self.bounds_))
 
     def _checked_rows(self, X: Any, sample_weight: Any = None, lazy: bool = False) -> Rows:
         return super()._checked_rows(with_nan(X), sample_weight, lazy)

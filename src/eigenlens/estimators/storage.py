@@ -45,7 +45,9 @@ def save(model: Estimator | Monitor, path: str | os.PathLike[str]) -> None:
             f"not a {type(estimator).__module__}.{type(estimator).__name__}."
         )
     # Some parameters, such as whiten, take effect without a new fit.
-    fitted = replace(model._model(), options=cast(Estimator, estimator)._options())
+    fitted = replace(
+        model._model(), method=method.name, options=cast(Estimator, estimator)._options()
+    )
     with replacing(Path(path)) as file:
         write_model(file, fitted)
 

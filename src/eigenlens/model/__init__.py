@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,8 +16,9 @@ from eigenlens.data.inputs.source import Source
 from eigenlens.data.profile import Profile
 from eigenlens.data.rowmap import Chained, RowMap
 from eigenlens.data.rows import Rows
+from eigenlens.errors import warn
 from eigenlens.linalg.certificate import Certificate
-from eigenlens.model.fingerprint import Fingerprint
+from eigenlens.model.fingerprint import Fingerprint, score_mismatch
 from eigenlens.model.options import Options
 from eigenlens.model.record import Record
 from eigenlens.preprocessing import Preprocessing
@@ -220,11 +220,25 @@ class Model(ABC):
         return function if first is None else Chained(first, function, function.dtype)
 
     def mismatch(self, rows: Rows, in_part: bool = False) -> str | None:
-        """What shows that these are not the training rows, if anything does."""
-        return self.fingerprint.mismatch(rows, self.preprocessing.unstored_missing, in_part)
+        """What shows that these are not the training rows, if anything does.
 
-    def warn(self, stacklevel: int = 2) -> Self:
+        With `in_part`, some rows of an open-ended stream will do.
+        """
+        fingerprint, learned = self.fingerprint, self.preprocessing
+        if not (in_part and fingerprint.open_ended):
+            found = fingerprint.mismatch(rows, learned.unstored_missing)
+            if found or fingerprint.is_telling:
+                return found
+        centred = learned.centres or not self.is_linear
+        if not (centred or self.as_linear_model):  # Nothing is known of its scores.
+            return None
+        whitened = self.as_linear_model is not None and self.options.whitens
+        spreads = np.sign(self.score_spreads) if whitened else self.score_spreads
+        scoring = self.output_projection(rows.profile)
+        return score_mismatch(rows, scoring, spreads, centred and not fingerprint.open_ended)
+
+    def warn(self) -> Self:
         """Issue the warnings that the fit recorded."""
         for warning in self.warnings:
-            warnings.warn(warning, stacklevel=stacklevel + 1)
+            warn(warning)
         return self

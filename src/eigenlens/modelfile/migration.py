@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from eigenlens.arrays import Array
+from eigenlens.errors import ParameterError
+from eigenlens.methods.registry import METHODS
 
 # The estimators of format 1. A later method needs no entry here.
 _METHODS = {
@@ -68,20 +70,37 @@ def _from_format_1(facts: Any, arrays: dict[str, Array]) -> None:
         facts["state"]["n_independent"] = facts["state"]["n_weighted"]
     elif method == "kmeans":
         arrays["state/remainders"] = np.zeros_like(arrays["state/centres"])
+    facts["parameters"] = _valid(method, parameters)
 
 
 def _weight_and_ddof(method: str, facts: Any, arrays: dict[str, Array]) -> tuple[float, float]:
+    """The singular values give their difference. The parameter may have been set since the fit."""
     ddof = facts["parameters"].get("ddof", 0 if method in ("svd", "hebbian") else 1)
-    weight = facts.get("state", {}).get("weight", facts["n_samples"])
-    variances = arrays.get("explained_variance", np.empty(0))
-    if (
-        method in ("pca", "ppca", "kmeans", "incremental")
-        and "weight" not in facts.get("state", {})
-        and variances[:1].any()
-    ):
-        divisor = float(arrays["singular_values"][0] ** 2 / variances[0])
-        whole = math.isclose(divisor, round(divisor))
-        if method == "kmeans" and not whole:  # It took no ddof under fractional weights.
-            ddof = 0
-        weight = (round(divisor) if whole else divisor) + ddof
-    return weight, ddof if weight > ddof else 0
+    weight = facts.get("state", facts).get("weight")
+    if method in ("kernel", "ica", "svd") or not arrays["explained_variance"][:1].any():
+        weight = weight or facts["n_samples"]
+        return weight, ddof if weight > ddof else 0
+    divisor = float(arrays["singular_values"][0] ** 2 / arrays["explained_variance"][0])
+    if whole := math.isclose(divisor, round(divisor)):
+        divisor = round(divisor)
+    count = facts["n_samples"] - facts.get("gaps", {}).get("empty_rows", 0)
+    if weight is None and count - divisor in (0, 1):
+        weight = count
+    if weight is not None:
+        return weight, max(round(weight - divisor, 6), 0)
+    if method == "kmeans" and not whole:  # It took no ddof under fractional weights.
+        ddof = 0
+    return divisor + ddof, ddof
+
+
+def _valid(method: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    """Without any that was set to a wrong value after the fit, which then went unchecked."""
+    parameters = dict(parameters)
+    while method in METHODS and set(parameters) <= set(METHODS[method].options_class.names()):
+        try:
+            METHODS[method].options_class(**parameters)
+        except ParameterError as error:
+            del parameters[error.name]
+        else:
+            break
+    return parameters
