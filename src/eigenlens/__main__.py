@@ -23,7 +23,7 @@ def run() -> int:
             os._exit(status)
 
     from eigenlens.cli import main
-    from eigenlens.linalg.direct import expect_one_fit
+    from eigenlens.runtime.costs import expect_one_fit
     from eigenlens.runtime.parallel import wait_for_abandoned_work
 
     atexit.unregister(wait_for_abandoned_work)

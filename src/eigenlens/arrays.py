@@ -10,6 +10,7 @@ DType: TypeAlias = np.dtype[Any]
 
 SINGLE: DType = np.dtype(np.float32)
 DOUBLE: DType = np.dtype(np.float64)
+INT16: DType = np.dtype(np.int16)
 EPS = 2.0**-52
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenlens.arrays import Array, DType
-from eigenlens.data.blocks import Block, Sums
+from eigenlens.data.blocks import Block, CrossProducts, Sums
 from eigenlens.data.rows import Rows
 
 # Sums are taken again, about the mean, for a column whose squares cancel by more than this.
@@ -34,6 +34,8 @@ class Moments:
     """The weighted cross products about the mean, where they were asked for."""
     single: bool = False
     """Whether the squares were added in float32."""
+    steps: Array | None = None
+    """The scatter's `CrossProducts.steps`."""
 
     @property
     def mean(self) -> Array:
@@ -77,10 +79,12 @@ class Moments:
     @classmethod
     def _centre(cls, sums: Sums, weight: float) -> Moments:
         offset = sums.first / (weight or 1.0)
+        scatter = steps = None
         if sums.products is not None:
-            _add_outer(sums.products, offset, -weight)
+            scatter, steps = sums.products.matrix, sums.products.steps
+            _add_outer(scatter, offset, -weight)
         squares = np.maximum(sums.squares - sums.first * offset, 0)
-        return cls(weight, sums.origin, offset, squares, sums.squares, sums.products, sums.single)
+        return cls(weight, sums.origin, offset, squares, sums.squares, scatter, sums.single, steps)
 
     def __add__(self, other: Moments) -> Moments:
         if other.weight > self.weight:  # Keep the origin of the heavier side.
@@ -89,9 +93,12 @@ class Moments:
         share = other.weight / (weight or 1.0)
         step = self.step_to(other)
         between = self.weight * share * step * step
-        scatter = None
+        scatter = steps = None
         if self.scatter is not None and other.scatter is not None:
-            scatter = self.scatter + other.scatter
+            both = CrossProducts(self.scatter, self.steps) + CrossProducts(
+                other.scatter, other.steps
+            )
+            scatter, steps = both.matrix, both.steps
             _add_outer(scatter, step, self.weight * share)
         return Moments(
             weight,
@@ -101,6 +108,7 @@ class Moments:
             self.summed + other.summed + between,
             scatter,
             self.single or other.single,
+            steps,
         )
 
 

@@ -9,13 +9,17 @@ from typing import Self
 
 import numpy as np
 
-from eigenlens.arrays import DOUBLE, EPS, SINGLE, Array, DType, epsilon, result_dtype
+from eigenlens.arrays import DOUBLE, EPS, INT16, SINGLE, Array, DType, epsilon, result_dtype
 from eigenlens.data.blocks.dense import byte_centre
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Standardized
-from eigenlens.linalg.direct import Product, triangular_factor
+from eigenlens.linalg.direct import triangular_factor
 from eigenlens.linalg.orthogonal import orthonormalize, project_out
+from eigenlens.linalg.product import Product
 from eigenlens.runtime import memory
+
+# Products of integers are exact. Only the few float32 operations that lead to them round.
+_UNITS = {DOUBLE: EPS, SINGLE: epsilon(SINGLE), INT16: epsilon(SINGLE) / 4}
 
 
 def factor_of(rows: Rows, offset: Array | None) -> Array:
@@ -136,8 +140,9 @@ class Covariance(DataOperator):
             summed = summed + moments.weight * mean * mean
         matrix *= factors
         matrix *= factors[:, None]
-        eps = EPS if self.source.profile.exact_in_single else epsilon(precision)
-        return Product(matrix, np.sqrt(summed) * factors, eps)
+        eps = EPS if self.source.profile.exact_in_single else _UNITS[precision]
+        noise = None if moments.steps is None else self._live(moments.steps) * factors / 2
+        return Product(matrix, np.sqrt(summed) * factors, eps, noise)
 
     def factor(self) -> Array:
         data = self.data
@@ -206,18 +211,20 @@ class Gram(DataOperator):
 
     def product(self, precision: DType) -> Product:
         profile, data, rows = self.source.profile, self.data, self.rows
-        exact = profile.exact_in_single and data.centred and precision == SINGLE
+        exact = profile.exact_in_single and data.centred and precision != DOUBLE
         if exact:
             rows = self._minus(np.full(profile.n_rows, byte_centre(profile.dtype)))
-        elif precision == SINGLE and data.centred:
+        elif precision != DOUBLE and data.centred:
             rows = self._minus(data.moments.mean.astype(result_dtype(profile.dtype)))
-        products = rows.sum(lambda block: block.products(precision), size=8 * self.dim**2)
+        summed = rows.sum(lambda block: block.products(precision), size=8 * self.dim**2)
+        products = summed.matrix
         lengths = np.sqrt(products.diagonal()) * self._roots.ravel()
         products = self._outward(products).T
         products = self._outward(products)
         # Centring spreads one gross row over all the others, and its rounding with it.
         lengths += 2 * np.maximum(np.sqrt(np.abs(products.diagonal())) - lengths, 0)
-        return Product(products, lengths, EPS if exact else epsilon(precision))
+        noise = None if summed.steps is None else summed.steps * self._roots.ravel() / 2
+        return Product(products, lengths, EPS if exact else _UNITS[precision], noise)
 
     def factor(self) -> Array:
         return self._outward(factor_of(self.rows, None).T).T

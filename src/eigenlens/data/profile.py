@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
@@ -16,6 +17,7 @@ from eigenlens.data import digits
 COMPILED_ENTRIES = 50_000
 # From this density on, a sparse block's cross products are faster on dense tiles.
 DENSE_PRODUCTS_FROM = 0.06
+_X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 
 @cache
@@ -80,6 +82,8 @@ class Profile:
     """Whether each weight is a number of independent observations."""
     taken: Array | None = None
     """Where these are only some of the rows that were given, a mask over those."""
+    on_device: bool = False
+    """Whether another array library does the multiplying."""
 
     @property
     def n_given(self) -> int:
@@ -125,6 +129,11 @@ class Profile:
     def rows(self, indices: Array) -> list[str]:
         given = self.given_indices(indices).tolist()
         return [f"row index {at}" if self.places is None else self.places.name(at) for at in given]
+
+    @property
+    def takes_int16(self) -> bool:
+        """Whether cross products can be had from 16-bit integers, faster than from float32."""
+        return _X86 and not (self.sparse or self.on_device)
 
     @property
     def exact_in_single(self) -> bool:

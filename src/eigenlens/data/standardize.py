@@ -14,7 +14,7 @@ from eigenlens.data.inputs.names import counted
 from eigenlens.data.moments import Moments
 from eigenlens.data.rows import Rows
 from eigenlens.errors import InputError
-from eigenlens.linalg.direct import WORST_ENTRY
+from eigenlens.linalg.product import WORST_ENTRY
 
 # Sums of squares outside this range leave no room for the arithmetic that follows.
 SMALLEST_SQUARES, LARGEST_SQUARES = 1e-250, 1e300

@@ -1,9 +1,9 @@
-"""Eigenpairs of a matrix that has been formed or factored, and their rounding error."""
+"""Eigenpairs of a matrix that has been formed or factored."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -17,21 +17,17 @@ from eigenlens.linalg.driver import Driver
 from eigenlens.linalg.krylov import krylov, may_hide_copies
 from eigenlens.linalg.operator import Formed, SymmetricOperator
 from eigenlens.linalg.orthogonal import orthonormalize
+from eigenlens.linalg.product import TYPICAL_ENTRY
 from eigenlens.linalg.skinny import combine, overlaps, remove
+from eigenlens.runtime import costs
 from eigenlens.runtime.blas import threaded_blas
 
 R = TypeVar("R")
 
-# Rounding of one entry of a formed product, in units of eps times its two columns' lengths: the
-# worst entry, which a single eigenvalue may feel in full, and a typical one. Columns of few
-# distinct values set both, because their rounding errors do not cancel. In float64, which is also
-# used beside gross rows, nearly equal entries round alike as well.
-WORST_ENTRY, _WORST_DOUBLE_ENTRY = 32, 64
-_TYPICAL_ENTRY = 8
 _WIDTH = 8
 _MOST_RESIDUAL = 100 * EPS
 # From this size on, a few pairs are faster than all. The second also repays loading SciPy.
-_subset_from, _SUBSET_FROM_IN_ONE_FIT = 30, 1200
+_SUBSET_FROM, _SUBSET_FROM_IN_ONE_FIT = 30, 1200
 # After a threaded call BLAS's workers spin, which costs the next pass more than a short call gains.
 _THREADED_WORK = 600**3
 
@@ -42,31 +38,6 @@ def _lapack(call: Callable[[], R], work: float) -> R:
         return call()
     with threaded_blas():
         return call()
-
-
-@dataclass(frozen=True)
-class Product:
-    """A formed `T'T`, and the sizes of the sums that went into it."""
-
-    matrix: Array
-    lengths: Array
-    """Length of each column of T as it was multiplied, before any later centring."""
-    eps: float
-    """Rounding unit of the multiplication."""
-
-    def rounded(self, pairs: Eigenpairs) -> Eigenpairs:
-        """The matrix's eigenpairs, with the error that forming it may have caused added."""
-        values, vectors = pairs.values, pairs.vectors
-        squares = vectors * vectors
-        reach = np.sqrt(self.lengths**2 @ squares)
-        # A mean subtracted afterwards errs in every entry at once.
-        mean_squares = np.maximum(self.lengths**2 - self.matrix.diagonal(), 0)
-        coherent = (np.sqrt(mean_squares) @ np.abs(vectors)) * np.sqrt(mean_squares @ squares)
-        worst = WORST_ENTRY if self.eps > EPS else _WORST_DOUBLE_ENTRY
-        errors = worst * self.eps * (np.maximum(reach**2, values) + coherent)
-        residuals = _TYPICAL_ENTRY * self.eps * np.linalg.norm(self.lengths) * reach
-        residuals = np.maximum(residuals, errors)
-        return Eigenpairs(values, vectors, pairs.residuals + residuals, pairs.errors + errors)
 
 
 def _from_lapack(values: Array, vectors: Array) -> Eigenpairs:
@@ -99,16 +70,11 @@ def leading_pairs(
     return lapack_pairs(matrix, count)
 
 
-def expect_one_fit() -> None:
-    """For a process that ends after one fit, and so should not load SciPy for a small gain."""
-    global _subset_from
-    _subset_from = _SUBSET_FROM_IN_ONE_FIT
-
-
 def subset_pays(dim: int, count: int) -> bool:
     """Whether it saves time to compute no more than `count` pairs, which takes loading SciPy."""
     # SciPy's LAPACK holds the interpreter's lock, and with it Ctrl-C.
-    return _subset_from <= dim <= 3000 and count <= dim / 5
+    least = _SUBSET_FROM_IN_ONE_FIT if costs.one_fit else _SUBSET_FROM
+    return least <= dim <= 3000 and count <= dim / 5
 
 
 def _subset(matrix: Array, count: int) -> Eigenpairs | None:
@@ -248,8 +214,6 @@ def semidefinite_factor(matrix: Array) -> Array:
     """R with `R'R` equal to a formed product, to within each column's own rounding."""
     lengths = np.sqrt(np.maximum(matrix.diagonal(), 0))
     scales = np.where(lengths > 0, lengths, np.inf)
-    factor, pivots, rank = _pivoted_cholesky(
-        matrix / scales / scales[:, None], _TYPICAL_ENTRY * EPS
-    )
+    factor, pivots, rank = _pivoted_cholesky(matrix / scales / scales[:, None], TYPICAL_ENTRY * EPS)
     rows: Array = np.triu(factor[:rank])[:, np.argsort(pivots)] * lengths
     return rows

@@ -121,7 +121,7 @@ class Driver:
     def approximate(self, solver: Solver, operator: SymmetricOperator, count: int) -> Eigenpairs:
         """The pairs in the first basis that `solver` offers, however far off they are."""
         basis = next(solver(operator, count, self.rng))
-        return _pairs(rayleigh_ritz(basis, count, self.tolerance, reach=-np.inf))
+        return pairs_of(rayleigh_ritz(basis, count, self.tolerance, reach=-np.inf))
 
     def solve(self, solver: Solver, operator: SymmetricOperator, count: int) -> Eigenpairs:
         """The leading `count` eigenpairs of a float64 operator."""
@@ -147,7 +147,7 @@ class Driver:
         while True:
             search = _residual_steps(BudgetedOperator(rest, self.budget), start, self.rng)
             ritz = self._converge(search, count - len(values), self.tolerance)
-            pairs = _pairs(ritz, blur)
+            pairs = pairs_of(ritz, blur)
             if len(pairs.values) == count:
                 return pairs
             values, errors = np.append(values, pairs.values), np.append(errors, pairs.errors)
@@ -169,7 +169,7 @@ class Driver:
         return Eigenpairs(values, vectors, residuals + EIGH_ROUNDING * values[0], errors)
 
 
-def _pairs(ritz: Ritz, blur: float = 0.0) -> Eigenpairs:
+def pairs_of(ritz: Ritz, blur: float = 0.0) -> Eigenpairs:
     count, errors = len(ritz.errors), ritz.errors
     values = ritz.values[:count]
     if blur and len(ritz.values) > count:  # A larger eigenvalue may hide in a tie that is cut.

@@ -15,7 +15,8 @@ from eigenlens.data.standardize import Scaling, Standardized
 from eigenlens.data.summary import ScatterSummary
 from eigenlens.errors import AccuracyWarning
 from eigenlens.linalg.certificate import Certificate, Eigenpairs, Tolerance
-from eigenlens.linalg.direct import Product, has_pivots, pivot_variances
+from eigenlens.linalg.direct import has_pivots, pivot_variances
+from eigenlens.linalg.product import Product
 from eigenlens.methods.pca.fit import decompose, fit_linear_model
 from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.model import parameters

@@ -4,10 +4,10 @@ They only choose between routes that give the same answer, so only their ratios 
 ``python -m benchmarks.fit_costs`` measures them on the machine at hand.
 """
 
-from eigenlens.arrays import DOUBLE, SINGLE
+from eigenlens.arrays import DOUBLE, INT16, SINGLE
 
 # For each floating-point operation of a product with its own transpose, another product, and a QR.
-SYRK_FLOP = {DOUBLE: 1 / 110e9, SINGLE: 1 / 240e9}
+SYRK_FLOP = {DOUBLE: 1 / 110e9, SINGLE: 1 / 240e9, INT16: 1 / 440e9}
 GEMM_FLOP = {DOUBLE: 1 / 105e9, SINGLE: 1 / 270e9}
 QR_FLOP = 1 / 25e9
 
@@ -35,3 +35,18 @@ KERNEL_VALUE, KERNEL_COLUMN, KERNEL_CITYBLOCK_COLUMN = 0.4e-9, 1e-11, 1.5e-10
 KERNEL_CALLABLE = 3e-6
 # For reading a value that was kept.
 KERNEL_READ = 0.1e-9
+
+# Loading Numba, and the number of fits that a program is taken to spread that over.
+_NUMBA_LOAD, _FITS = 0.4, 16
+one_fit = False
+
+
+def expect_one_fit() -> None:
+    """For a process that ends after one fit, and so should load no library for a small gain."""
+    global one_fit
+    one_fit = True
+
+
+def numba_load() -> float:
+    """A fit's part in loading Numba. Results repeat, so it is the same once Numba is loaded."""
+    return _NUMBA_LOAD if one_fit else _NUMBA_LOAD / _FITS

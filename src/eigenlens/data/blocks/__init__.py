@@ -17,13 +17,28 @@ MILD_OFFSET = 4.0
 
 
 @dataclass(slots=True)
+class CrossProducts:
+    """A sum of products of columns, in float64."""
+
+    matrix: Array
+    steps: Array | None = None
+    """Where values were rounded to whole multiples of a step, each column's largest step."""
+
+    def __add__(self, other: CrossProducts) -> CrossProducts:
+        steps = self.steps if other.steps is None else other.steps
+        if self.steps is not None and other.steps is not None:
+            steps = np.maximum(self.steps, other.steps)
+        return CrossProducts(self.matrix + other.matrix, steps)
+
+
+@dataclass(slots=True)
 class Sums:
     """Weighted sums over the rows of `X - origin`."""
 
     origin: Array
     first: Array
     squares: Array
-    products: Array | None
+    products: CrossProducts | None
     single: bool = False
     """Whether the squares were added in float32."""
 
@@ -69,7 +84,7 @@ class Block(ABC):
         """Sums about `origin` or a point as good, with cross products if given their precision."""
 
     @abstractmethod
-    def products(self, precision: DType) -> Array:
+    def products(self, precision: DType) -> CrossProducts:
         """`M' diag(w) M`, multiplied in `precision` and added in float64."""
 
     @abstractmethod

@@ -1,13 +1,21 @@
 """Compiled products of a CSR matrix with a few dense columns. Imported only for large input."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-import numba
 import numpy as np
 
 from eigenlens.arrays import Array, DType
-from eigenlens.data.blocks.simd import LINE_BYTES, load, multiply_add, prefetch_line, store, zeros
+from eigenlens.data.blocks.simd import (
+    LINE_BYTES,
+    aligned_zeros,
+    compiled,
+    load,
+    multiply_add,
+    prefetch_line,
+    store,
+    zeros,
+)
 from eigenlens.runtime.parallel import checkpoint
 
 # How many entries ahead the matrix is prefetched; the scattered reads confuse the hardware's guess.
@@ -15,14 +23,7 @@ _AHEAD = np.uint64(512)
 _NO_WEIGHTS = np.empty(0)
 
 
-def _compiled(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(nogil=True, cache=True)(function)
-    except RuntimeError:  # Numba found no folder that it may write its cache to.
-        return numba.njit(nogil=True)(function)
-
-
-@_compiled
+@compiled
 def _sweep(
     indptr: Array, indices: Array, data: Array, weights: Array, panel: Array, out: Array, back: bool
 ) -> None:
@@ -72,10 +73,7 @@ def _sweep(
 
 
 def _empty_panel(rows: int, dtype: DType) -> Array:
-    """A panel whose rows start on cache lines."""
-    raw = np.empty((rows + 1) * LINE_BYTES, np.uint8)
-    start = -raw.ctypes.data % LINE_BYTES
-    return raw[start : start + rows * LINE_BYTES].view(dtype).reshape(rows, -1)
+    return aligned_zeros((rows, LINE_BYTES // dtype.itemsize), dtype)
 
 
 def _panels(matrix: Array, offset: Array | None) -> Iterator[tuple[slice, Array]]:
@@ -118,7 +116,7 @@ def normal(csr: Any, weights: Array | None, vectors: Array, offset: Array) -> Ar
     return total
 
 
-@_compiled
+@compiled
 def _meet(rows: Any, columns: Any, ours: Array, theirs: Array, cityblock: bool, out: Array) -> None:
     (indptr, indices, data), (starts, others, values) = rows, columns
     for row in range(len(out)):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenlens.arrays import DOUBLE, SINGLE, Array, DType, column_squares, result_dtype
-from eigenlens.data.blocks import MILD_OFFSET, Block, Sums
+from eigenlens.arrays import DOUBLE, INT16, SINGLE, Array, DType, column_squares, result_dtype
+from eigenlens.data.blocks import MILD_OFFSET, Block, CrossProducts, Sums
 from eigenlens.data.blocks.products import NARROW, STRIP_ROWS, Products, weighted_sum
 from eigenlens.data.digits import difference, rounds_near
 from eigenlens.linalg import skinny
@@ -129,26 +129,39 @@ class DenseBlock(Block):
         return mean
 
     def sums(self, origin: Array, precision: DType | None) -> Sums:
-        values = self.values
-        if precision == SINGLE and values.dtype.itemsize == 1 and self.weights is None:
-            return self._exact_sums()
-        # Only float32 data may have its sums taken in float32, and only beside float32 products.
-        single = precision == SINGLE == result_dtype(values.dtype)
+        coarse = precision is not None and precision != DOUBLE
+        if coarse and self._whole_bytes:
+            return self._exact_sums(precision)
+        # Only float32 data may have its sums taken in float32, and only beside such products.
+        single = coarse and result_dtype(self.values.dtype) == SINGLE
         if single:
             origin = origin.astype(SINGLE).astype(DOUBLE)
         shifted = self.minus(origin[None]) if np.count_nonzero(origin) else self
         return Sums(origin, *shifted._accumulate(SINGLE if single else DOUBLE, precision), single)
 
-    def _exact_sums(self) -> Sums:
+    @property
+    def _whole_bytes(self) -> bool:
+        return self.values.dtype.itemsize == 1 and self.weights is None
+
+    def _exact_sums(self, precision: DType | None) -> Sums:
         """Sums of 8-bit values, free of rounding, about the whole number nearest the mean."""
         count, columns = self.values.shape
         centre = np.full(columns, byte_centre(self.values.dtype))
-        first, _, products = self.minus(centre[None])._accumulate(SINGLE, SINGLE)
+        first, _, products = self.minus(centre[None])._accumulate(SINGLE, precision)
         assert products is not None
         move = np.rint(first / count)
         moved = first - count * move
-        products -= np.column_stack([move, moved]) @ np.vstack([first, move])
-        return Sums(centre + move, moved, products.diagonal().copy(), products)
+        products.matrix -= np.column_stack([move, moved]) @ np.vstack([first, move])
+        return Sums(centre + move, moved, products.matrix.diagonal().copy(), products)
+
+    def _in_int16(self, dtype: DType) -> tuple[Array, Array, CrossProducts]:
+        """The sums, squares and cross products of the weighed tiles in `dtype`."""
+        from eigenlens.data.blocks.int16 import TILE_ROWS, Int16Products
+
+        products = Int16Products(self.values.shape[1], self._whole_bytes, self.span.start)
+        for place, tile in self.tiles(TILE_ROWS, dtype):
+            products.add(self.weigh(tile, place))
+        return products.result()
 
     def _product_height(self, precision: DType) -> int:
         """Rows enough that adding a d x d result is cheap beside computing it."""
@@ -166,8 +179,11 @@ class DenseBlock(Block):
 
     def _accumulate(
         self, dtype: DType, precision: DType | None
-    ) -> tuple[Array, Array, Array | None]:
+    ) -> tuple[Array, Array, CrossProducts | None]:
         """Column sums and squares from tiles in `dtype`, and cross products in `precision`."""
+        if precision == INT16:
+            assert self.weights is None
+            return self._in_int16(dtype)
         count, columns = self.values.shape
         height = self._height(dtype, 4) if precision is None else self._product_height(precision)
         weights = np.ones(min(height, count), dtype)
@@ -186,13 +202,15 @@ class DenseBlock(Block):
             return first, squares, None
         if precision == dtype:
             squares = products.total.diagonal().copy()
-        return first, squares, products.total
+        return first, squares, CrossProducts(products.total)
 
-    def products(self, precision: DType) -> Array:
+    def products(self, precision: DType) -> CrossProducts:
+        if precision == INT16:
+            return self._in_int16(SINGLE)[2]
         products = self._products(precision)
         for place, tile in self.tiles(self._product_height(precision), precision):
             products.add(self.weigh(tile, place))
-        return products.total
+        return CrossProducts(products.total)
 
     def _skinny_height(self, dtype: DType) -> int:
         """Rows in a tile that is multiplied by a few columns: a whole number of patches."""

@@ -3,14 +3,39 @@
 A vector holds one row of a panel: a C-ordered matrix whose rows are one cache line long.
 """
 
+import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
+from numpy.typing import DTypeLike
+
+from eigenlens.arrays import Array
 
 LINE_BYTES = 64
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """A function that releases the interpreter's lock, and whose code is kept on disk."""
+    compile_ = partial(numba.njit, nogil=True, error_model="numpy")
+    try:
+        return compile_(cache=True)(function)
+    except RuntimeError:  # Numba found no folder that it may write its cache to.
+        return compile_()(function)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An array that starts on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + LINE_BYTES, np.uint8)
+    start = -raw.ctypes.data % LINE_BYTES
+    return raw[start : start + size].view(dtype).reshape(shape)
 
 
 class Vector(types.Type):

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigenlens.arrays import DOUBLE, Array, DType
-from eigenlens.data.blocks import Block, Sums
+from eigenlens.data.blocks import Block, CrossProducts, Sums
 from eigenlens.data.blocks.products import Products
 from eigenlens.data.digits import rounds_near, split
 from eigenlens.data.profile import COMPILED_ENTRIES, DENSE_PRODUCTS_FROM, compiled_loops
@@ -97,18 +97,18 @@ class SparseBlock(Block):
         products = None if precision is None else shifted.products(DOUBLE)
         return Sums(origin, first, squares, products)
 
-    def products(self, precision: DType) -> Array:
+    def products(self, precision: DType) -> CrossProducts:
         rows, columns = self.values.shape
         if self.values.nnz >= DENSE_PRODUCTS_FROM * rows * columns:
             products = Products(columns, DOUBLE, rounds=True)
             for place, tile in self.tiles(max(1024, 2**17 // columns), DOUBLE):
                 products.add(self.weigh(tile, place))
-            return products.total
+            return CrossProducts(products.total)
         total = np.zeros((columns, columns))
         for weights, piece in self._pieces(columns * columns // 4 + _PIECE_ENTRIES):
             piece.data *= np.repeat(np.sqrt(weights), np.diff(piece.indptr))
             total += (piece.T.tocsr() @ piece).toarray()
-        return total
+        return CrossProducts(total)
 
     def times(self, matrix: Array, offset: Array | None, out: Array) -> None:
         if self.values.nnz >= COMPILED_ENTRIES and (compiled := compiled_loops()):

@@ -15,7 +15,7 @@ import array_api_compat as compat
 import numpy as np
 
 from eigenlens.arrays import DOUBLE, SINGLE, Array, DType
-from eigenlens.data.blocks import Block, Sums
+from eigenlens.data.blocks import Block, CrossProducts, Sums
 from eigenlens.data.blocks.products import gross_cells
 from eigenlens.data.profile import Profile
 from eigenlens.data.rows import Rows, mapped, result_array
@@ -122,7 +122,7 @@ class DeviceBlock(Block):
         products = None if precision is None else shifted.products(precision)
         return Sums(origin, to_host(first), to_host(squares), products)
 
-    def products(self, precision: DType) -> Array:
+    def products(self, precision: DType) -> CrossProducts:
         xp, dtype, width = self._xp, self._working(precision), self.values.shape[1]
         total = xp.zeros((width, width), dtype=xp.float64, device=compat.device(self.values))
         for place, tile in self._tiles(dtype, _SINGLE_ROWS):
@@ -133,7 +133,7 @@ class DeviceBlock(Block):
                 total += xp.astype(apart.T @ apart, xp.float64, copy=False)
                 product = (tile - apart).T @ (tile - apart)
             total += xp.astype(product, xp.float64, copy=False)
-        return to_host((total + total.T) / 2)
+        return CrossProducts(to_host((total + total.T) / 2))
 
     def times(self, matrix: Array, offset: Array | None, out: Any) -> None:
         """`out` may be on the host or on the device."""
@@ -245,7 +245,7 @@ def described(array: Any) -> tuple[Any, Profile]:
             "Move the data to the CPU."
         ) from error
     rows, columns = array.shape
-    profile = Profile(rows, columns, SINGLE, rows * columns, on_disk=True)
+    profile = Profile(rows, columns, SINGLE, rows * columns, on_disk=True, on_device=True)
     if name == "bfloat16":
         return array, replace(profile, resolutions=np.full(columns, 2.0**-8))
     return array, replace(profile, dtype=np.dtype(name))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from eigenlens.arrays import DOUBLE, SINGLE, DType, result_dtype
+from eigenlens.arrays import DOUBLE, INT16, SINGLE, DType, result_dtype
 from eigenlens.data.profile import COMPILED_ENTRIES, DENSE_PRODUCTS_FROM, Profile
 from eigenlens.linalg.direct import krylov_pays, subset_pays
 from eigenlens.linalg.krylov import basis_size
@@ -15,6 +15,8 @@ from eigenlens.runtime import costs
 _DENSE_STEPS, _SPARSE_STEPS, _STEPS_A_BLOCK = 9, 14, 4
 # The share of a whole eigendecomposition that the reduction to tridiagonal form takes.
 _REDUCTION_SHARE = 0.28
+# Over fewer rows, the errors of 16-bit integers seldom average out enough even for float32.
+_INT16_LENGTH = 12_000
 LEAST_KRYLOV = _DENSE_STEPS * (costs.PASS + costs.ITERATION)
 
 
@@ -95,17 +97,28 @@ class Costs:
                 profile.entries**2 / self.length * costs.SPARSE_PAIR
                 + 10 * profile.entries * costs.SPARSE_ENTRY
             )
-        if precision == SINGLE and not self.exact:
-            time += profile.entries * costs.CONVERT_ENTRY
-            if result_dtype(profile.dtype) == DOUBLE:
-                time += 10 * costs.PASS + self.product(count or dim, DOUBLE)
+        solving = self._solving(count)
+        double = result_dtype(profile.dtype) == DOUBLE
+        finish = 10 * costs.PASS + self.product(count or dim, DOUBLE)
+        if precision == INT16:
+            time += costs.numba_load()
+            if not self.exact and (double or self.length < _INT16_LENGTH):
+                time += finish + (solving if double else 0)
+        elif precision == SINGLE and not self.exact:
+            time += profile.entries * costs.CONVERT_ENTRY + (finish if double else 0)
         elif precision == DOUBLE and profile.dtype != DOUBLE:
             time += profile.entries * costs.CONVERT_ENTRY
-        time += costs.FORMED_FINISH * dim**2
+        if precision == INT16 and (self.transposed or not double):
+            time += profile.entries * costs.CONVERT_ENTRY
+        return time + costs.FORMED_FINISH * dim**2 + solving
+
+    def _solving(self, count: int | None) -> float:
+        """Finding `count` eigenpairs of the formed operator, or all."""
+        dim = self.dim
         if count is not None and krylov_pays(dim, count):
-            return time + (15 + count / 2) * (costs.ITERATION + costs.FORMED_PRODUCT * dim**2)
+            return (15 + count / 2) * (costs.ITERATION + costs.FORMED_PRODUCT * dim**2)
         some = count is not None and subset_pays(dim, count)
-        return time + self.eigh(dim) * (_REDUCTION_SHARE + 3 * (count or 0) / dim if some else 1)
+        return self.eigh(dim) * (_REDUCTION_SHARE + 3 * (count or 0) / dim if some else 1)
 
     def full(self) -> float:
         return 2 * self.length * self.dim**2 * costs.QR_FLOP + 3 * self.eigh(self.dim)

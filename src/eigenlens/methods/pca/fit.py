@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from eigenlens.arrays import SINGLE, Array, result_dtype
+from eigenlens.arrays import DOUBLE, Array, result_dtype
 from eigenlens.data.rounding import ordinary_resolution
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Standardized
@@ -146,7 +146,7 @@ def _solve(
     """The first route that converges, or else the last. Those that give way go into `history`."""
     last = failure = None
     for route in plan(rows.profile, keep, settings, count):
-        if last and route.precision == SINGLE and last[1].beyond_single:
+        if last and route.precision != DOUBLE and last[1].beyond_single:
             continue
         try:
             solution = follow(route, rows, keep, settings)
@@ -155,7 +155,7 @@ def _solve(
             failure = error
             continue
         if solution is None:
-            history.append("float32 could not hold the sums")
+            history.append(f"{route.precision} could not hold the sums")
             continue
         if solution.converged or route.budget == np.inf:
             return route, solution

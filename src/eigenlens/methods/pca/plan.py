@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from eigenlens.arrays import DOUBLE, SINGLE, DType, result_dtype
-from eigenlens.data.profile import Profile
+from eigenlens.arrays import DOUBLE, INT16, SINGLE, DType, result_dtype
+from eigenlens.data.profile import Profile, compiled_loops
 from eigenlens.methods.pca.cost import LEAST_KRYLOV, Costs
 from eigenlens.methods.pca.settings import SolverSettings
 from eigenlens.model.options import ComponentSelection
 from eigenlens.runtime import memory
+from eigenlens.runtime.costs import numba_load
 
 # Up to this many multiplications, n x d x min(n, d), the most accurate route costs nothing to
 # speak of.
@@ -121,12 +122,9 @@ def _candidates(
         name = "gram" if costs.transposed else "covariance_eigh"
         shape = f"{costs.dim:,} x {costs.dim:,} {'Gram' if costs.transposed else 'covariance'}"
         reason = _NAMED if name == solver else f"forming the {shape} matrix costs least"
-        if precision == SINGLE:
-            manner = "exactly in float32" if costs.exact else "in float32"
-            yield (
-                Route(name, f"{reason}; multiplied {manner}", count, costs.transposed, SINGLE),
-                size,
-            )
+        if precision != DOUBLE:
+            manner = f"multiplied {'exactly in' if costs.exact else 'in'} {precision}"
+            yield Route(name, f"{reason}; {manner}", count, costs.transposed, precision), size
         yield Route(name, reason, count, costs.transposed), size
 
     costs = Costs(profile, _is_wide(profile))
@@ -148,6 +146,24 @@ def _iterative(
 
 def _forming(costs: Costs, count: int | None) -> tuple[DType, float]:
     """The precision in which to form the matrix first, and the modelled time of that route."""
+    precision, seconds = _in_floats(costs, count)
+    profile = costs.profile
+    # Only a few components can be finished, and weights would unsettle the rounding's bound.
+    finishable = count is not None and count <= costs.dim / 4
+    weighted = profile.weighted and not costs.transposed
+    if (
+        seconds > numba_load()
+        and profile.takes_int16
+        and not weighted
+        and (costs.exact or (finishable and profile.dtype.itemsize > 1))
+    ):
+        integers = costs.formed(count, INT16)
+        if integers < seconds and compiled_loops():
+            return INT16, integers
+    return precision, seconds
+
+
+def _in_floats(costs: Costs, count: int | None) -> tuple[DType, float]:
     profile = costs.profile
     if costs.exact:
         return SINGLE, costs.formed(count, SINGLE)

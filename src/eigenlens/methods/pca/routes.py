@@ -7,19 +7,21 @@ from functools import partial
 
 import numpy as np
 
-from eigenlens.arrays import DOUBLE, EPS, SINGLE, DType, result_dtype
+from eigenlens.arrays import DOUBLE, EPS, DType, result_dtype
 from eigenlens.data.moments import moments_of
 from eigenlens.data.operators import Covariance, DataOperator, Gram
 from eigenlens.data.rows import Rows
 from eigenlens.data.standardize import Standardized
 from eigenlens.linalg import direct
-from eigenlens.linalg.basis import EXTRA, Solver
+from eigenlens.linalg.basis import EXTRA, Basis, Solver
 from eigenlens.linalg.budget import Budget
 from eigenlens.linalg.certificate import Eigenpairs, Tolerance
-from eigenlens.linalg.driver import SINGLE_BLUR, Driver
+from eigenlens.linalg.driver import SINGLE_BLUR, Driver, pairs_of, rayleigh_ritz
 from eigenlens.linalg.mixed import beyond_single, mixed_krylov
 from eigenlens.linalg.operator import Formed
+from eigenlens.linalg.orthogonal import orthonormalize
 from eigenlens.linalg.power import power
+from eigenlens.linalg.product import Product
 from eigenlens.linalg.randomized import randomized
 from eigenlens.methods.pca.cost import Costs
 from eigenlens.methods.pca.plan import Route
@@ -59,8 +61,9 @@ def follow(
     moments = moments_of(rows, precision) if known is None else known.moments
     if known is not None and precision is not None:
         with np.errstate(all="ignore"):
-            moments = replace(moments, scatter=rows.sum(lambda block: block.products(precision)))
-    if route.precision == SINGLE and not moments.survived_single:
+            products = rows.sum(lambda block: block.products(precision))
+        moments = replace(moments, scatter=products.matrix, steps=products.steps)
+    if route.precision != DOUBLE and not moments.survived_single:
         return None
     data = (
         replace(known, moments=moments)
@@ -85,7 +88,7 @@ def follow(
     rng = np.random.default_rng(settings.seed)
     tolerance = replace(tolerance, null=data.null_level)
     if route.solver in ("covariance_eigh", "gram"):
-        if route.precision == SINGLE and not data.fits_single:
+        if route.precision != DOUBLE and not data.fits_single:
             return None
         if moments.single and data.value_rounding > tolerance.value:
             return None
@@ -125,7 +128,10 @@ def _formed(
     last = count - 1
     if count <= operator.dim / 4 and rounded.errors[last] <= _USABLE_START * rounded.values[last]:
         start, blur = pairs.vectors[:, : count + EXTRA], SINGLE_BLUR if single else 0.0
-        finished = Driver(tolerance, rng).finish(operator, start, count, blur)
+        if product.noise is None:
+            finished = Driver(tolerance, rng).finish(operator, start, count, blur)
+        else:
+            finished = _corrected(operator, product, rounded, count, tolerance, rng)
         if tolerance.met(finished, count):
             return finished, count
     if single:
@@ -136,6 +142,32 @@ def _formed(
     # Columns in very different units trouble the eigensolver alone, and need no pass to mend.
     pairs = direct.refine(Formed(product.matrix), pairs, count, tolerance, product.rounded)
     return direct.refine(operator, product.rounded(pairs), count, tolerance), count
+
+
+def _corrected(
+    operator: DataOperator,
+    product: Product,
+    rounded: Eigenpairs,
+    count: int,
+    tolerance: Tolerance,
+    rng: np.random.Generator,
+) -> Eigenpairs:
+    """Finish in one float64 pass, from a start so rough that residual steps would take several."""
+    last = count + EXTRA - 1
+    start = orthonormalize(rounded.vectors[:, : last + 1])
+    images = operator @ start
+    # An eigenvalue that was left out may be as large as this.
+    ceiling = rounded.values[last] + rounded.residuals[last]
+
+    def doubted(pairs: Eigenpairs) -> Eigenpairs:
+        return replace(pairs, errors=np.maximum(pairs.errors, ceiling - pairs.values))
+
+    measured = doubted(pairs_of(rayleigh_ritz(Basis.of(start, images), count, tolerance)))
+    if tolerance.met(measured, count):
+        return measured
+    product = product.corrected(start, images)
+    pairs = direct.leading_pairs(product.matrix, last + 1, rng, tolerance.value / 10)
+    return doubted(product.rounded(pairs))
 
 
 def _iterate(
