@@ -65,6 +65,9 @@ class Factors:
             np.einsum("an,abn->bn", line, known, out=roots[row, :row])
         return cls(roots, cancellation)
 
+    def take(self, places: Array) -> Factors:
+        return Factors(self.roots.take(places, axis=2), self.cancellation[places])
+
     def solve(self, right: Array) -> Array:
         halfway = np.einsum("abn,bn->an", self.roots, right)
         solution: Array = np.einsum("an,abn->bn", halfway, self.roots)

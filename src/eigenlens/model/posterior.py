@@ -22,6 +22,8 @@ _ILL = 1e8
 _CLOSE = 1e3
 # Factors should stay in cache, but long rows of them matter more than that.
 _CACHED_VALUES, _MOST_VALUES = 3 * 2**16, 2**20
+# With fewer components, factoring every row's M takes less than finding which are the same.
+_SHARED_FROM = 7
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,32 @@ class Posterior:
     """Each array has a column for each row, or one column if that is the same for all."""
 
     means: Array
-    covariances: Array
-    """Packed."""
-    log_determinants: Array
-    """Of M."""
     explained: Array
     """`x'W_o M⁻¹W_o'x`."""
-    doubtful: bool
+    noise: float
+    factors: Factors
+    """Of each distinct M."""
+    places: Array | None = None
+    """Which of those is each row's, where rows share them."""
+
+    def _by_row(self, table: Array) -> Array:
+        return table if self.places is None else table.take(self.places, axis=-1)
+
+    @cached_property
+    def covariances(self) -> Array:
+        """Packed."""
+        covariances = self.factors.inverses()
+        covariances *= self.noise
+        return self._by_row(covariances)
+
+    @property
+    def log_determinants(self) -> Array:
+        """Of M."""
+        return self._by_row(self.factors.log_determinants())
+
+    @property
+    def doubtful(self) -> bool:
+        return bool(self.factors.cancellation.max(initial=1) > _CLOSE)
 
 
 @dataclass(frozen=True)
@@ -78,22 +99,20 @@ class Latent:
         """Rows with no gaps share one M."""
         factors, root = self._whole, self._whole.roots[:, :, 0]
         halfway = root @ tile.by_row(self.loadings)
-        covariance = self.noise * factors.inverses()
-        logs = factors.log_determinants()
-        return Posterior(root.T @ halfway, covariance, logs, column_squares(halfway), False)
+        return Posterior(root.T @ halfway, column_squares(halfway), self.noise, factors)
 
     def of(self, tile: Observed) -> Posterior:
-        factors = self._factors(tile.by_row(self.outers, mask=True))
+        """Rows with the same gaps share one M."""
+        distinct, places = tile.patterns() if self.count >= _SHARED_FROM else (tile, None)
+        factors = self._factors(distinct.by_row(self.outers, mask=True))
+        if places is not None and factors.cancellation.max() > self._ill:
+            factors, places = factors.take(places), None
         pulls = tile.by_row(self.loadings)
-        means = factors.solve(pulls)
-        ill = np.flatnonzero(factors.cancellation > self._ill)
-        for index in ill:
+        means = (factors if places is None else factors.take(places)).solve(pulls)
+        for index in np.flatnonzero(factors.cancellation > self._ill):
             factors.roots[:, :, index], means[:, index] = self._by_qr(*tile.row(int(index)))
-        covariances = factors.inverses()
-        covariances *= self.noise
         explained = np.einsum("an,an->n", means, pulls)
-        doubtful = factors.cancellation.max(initial=1) > _CLOSE
-        return Posterior(means, covariances, factors.log_determinants(), explained, doubtful)
+        return Posterior(means, explained, self.noise, factors, places)
 
     def _by_qr(self, columns: Array, values: Array) -> tuple[Array, Array]:
         count = self.count

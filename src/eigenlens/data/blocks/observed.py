@@ -18,6 +18,18 @@ from eigenlens.data.rows.stored import rows_of
 from eigenlens.runtime.parallel import checkpoint
 
 _TILE_CELLS, _LEAST_ROWS, _TILE_ENTRIES = 3 * 2**16, 64, 2**20
+_MOST_PATTERN_COLUMNS = 64
+
+
+def by_pattern(flags: Array) -> tuple[Array, Array]:
+    """An order that brings equal rows of booleans together, and where each run of them starts."""
+    count, width = flags.shape
+    padded = np.zeros((count, -(-width // 16) * 16), bool)
+    padded[:, :width] = flags
+    words = np.packbits(padded.ravel()).view(np.uint16).reshape(count, -1)  # These sort by radix.
+    order = np.lexsort(words.T)
+    words = words[order]
+    return order, np.append(0, np.flatnonzero((words[1:] != words[:-1]).any(axis=1)) + 1)
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,18 @@ class Observed:
 
     def subset(self, rows: Array) -> Observed:
         return Observed(self.values[rows], self.mask[rows], self.counts[rows])
+
+    def patterns(self) -> tuple[Observed, Array | None]:
+        """One row for each pattern of gaps and each row's place among those, if they are few."""
+        width = self.mask.shape[1]
+        if not is_dense(self.mask) or len(self) < _LEAST_ROWS or width > _MOST_PATTERN_COLUMNS:
+            return self, None
+        order, starts = by_pattern(self.mask > 0)
+        if len(starts) > 0.7 * len(self):
+            return self, None
+        places = np.empty_like(order)
+        places[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
+        return self.subset(order[starts]), places
 
     def by_row(self, table: Array, mask: bool = False) -> Array:
         """For each row, the sum over its observed variables of `table`, weighted by the values."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from eigenlens.linalg.certificate import Certificate, Tolerance
 from eigenlens.linalg.lbfgs import MEMORY
 from eigenlens.linalg.orthogonal import complete, fix_signs
 from eigenlens.methods.pca.settings import SolverSettings
+from eigenlens.methods.ppca.condense import condensed
 from eigenlens.methods.ppca.em import EMResult, run_em
 from eigenlens.methods.ppca.moments import ObservedMoments
 from eigenlens.methods.ppca.start import InitialEstimate
@@ -41,8 +43,12 @@ class EMFitter:
     settings: SolverSettings
     most_steps: int
 
+    @cached_property
+    def _condensed(self) -> tuple[Rows, ObservedMoments]:
+        return condensed(self.rows, self.observed)
+
     def guess(self, count: int) -> InitialEstimate:
-        return InitialEstimate.of(self.rows, self.observed, count, self.settings.seed)
+        return InitialEstimate.of(*self._condensed, count, self.settings.seed)
 
     def thinned(self) -> EMFitter:
         """On a sample of a long dense table, if that still has plenty of values in each column."""
@@ -88,8 +94,8 @@ class EMFitter:
         limits = (_ROUGH_TOLERANCE, _ROUGH_STEPS) if rough else (tolerance, self.most_steps)
         guesses = [self.guess(solved)]
         if solved and self._may_mislead(guesses[0].variances[solved - 1]):
-            guesses.append(InitialEstimate.warm_started(rows, observed, solved, settings.seed))
-        results = [run_em(rows, observed, each.point(solved), *limits) for each in guesses]
+            guesses.append(InitialEstimate.warm_started(*self._condensed, solved, settings.seed))
+        results = [run_em(*self._condensed, each.point(solved), *limits) for each in guesses]
         # One that has converged is worth a negligible difference in likelihood.
         result = max(
             results, key=lambda each: each.likelihoods[-1] + (1e-3 if each.converged else 0)
