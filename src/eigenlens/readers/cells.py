@@ -12,6 +12,16 @@ TABLE_OPTIONS = (*COLUMN_OPTIONS, "header_row", "first_row", "last_row")
 
 
 @dataclass(frozen=True)
+class NumberColumns:
+    """A wide table's plain numbers, apart from its frame."""
+
+    values: Array
+    """With a column for each of the table's. Those that the frame holds mean nothing here."""
+    framed: Array
+    """The table's position of each column of the frame."""
+
+
+@dataclass(frozen=True)
 class Cells:
     """The rows below the header, or a run of them."""
 
@@ -35,6 +45,11 @@ class Cells:
     """The rows that are separators alone, which is how many programs write a row of gaps."""
     by_blanks: bool = False
     """Whether blanks part the fields, so that a short row does not show which ones it lacks."""
+    numbers: NumberColumns | None = None
+
+    @property
+    def width(self) -> int:
+        return self.frame.width if self.numbers is None else int(self.numbers.values.shape[1])
 
 
 @dataclass(frozen=True)

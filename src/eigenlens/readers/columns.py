@@ -28,17 +28,26 @@ class Columns:
         self.triplets = request.options.triplets is not None
         self.long = set[int]()
         self.places = rows + cells.first_row
-        frame = cells.frame
-        frame = frame.head(len(rows)) if rows[-1] == len(rows) - 1 else frame[rows]
-        self.columns = frame.get_columns()
-        self.dtypes = frame.dtypes
-        self.header = [*(cells.names or ()), *[""] * frame.width][: frame.width]
-        self.empty = [
-            column.null_count() == len(rows)
-            or (dtype == pl.String and (column[0] or "").strip().lower() in MISSING
-                and margins.is_gap(column).all())
-            for column, dtype in zip(self.columns, self.dtypes, strict=True)
-        ]  # fmt: skip
+        leading = rows[-1] == len(rows) - 1
+        frame = cells.frame.head(len(rows)) if leading else cells.frame[rows]
+        width, numbers = cells.width, cells.numbers
+        framed = range(width) if numbers is None else numbers.framed.tolist()
+        self.columns = dict(zip(framed, frame.get_columns(), strict=True))
+        """By position. All others are in `plain`."""
+        self.plain: Array | None = None
+        self.dtypes: list[pl.DataType] = [pl.Float64()] * width
+        self.empty = [False] * width
+        if numbers is not None:
+            self.plain = numbers.values[: len(rows)] if leading else numbers.values[rows]
+            self.empty = np.isnan(np.fmax.reduce(self.plain)).tolist()
+        for (at, column), dtype in zip(self.columns.items(), frame.dtypes, strict=True):
+            self.dtypes[at] = dtype
+            self.empty[at] = column.null_count() == len(rows) or (
+                dtype == pl.String
+                and (column[0] or "").strip().lower() in MISSING
+                and margins.is_gap(column).all()
+            )
+        self.header = [*(cells.names or ()), *[""] * width][:width]
         self.first = next((at for at, empty in enumerate(self.empty) if not empty), 0)
         self.unnamed = next((at for at, name in enumerate(self.header) if name), 0)
         names = [name or f"column {index + 1}" for index, name in enumerate(self.header)]
@@ -49,16 +58,21 @@ class Columns:
         self.chosen = chosen_roles(self.names, headed, request)
         texts = [
             at
-            for at, dtype in enumerate(self.dtypes)
-            if dtype == pl.String and self.chosen.get(at, Role.VARIABLE) is Role.VARIABLE
+            for at in self.columns
+            if self.dtypes[at] == pl.String and self.chosen.get(at, Role.VARIABLE) is Role.VARIABLE
         ]
         self.text_index = {at: index for index, at in enumerate(texts)}
         memory.require(
-            len(rows) * (8 * frame.width + 32 * len(texts)),
+            len(rows) * (8 * len(self.columns) + 32 * len(texts)),
             "Parsing its numbers",
             "Give a --memory well below what is free, so that it is read in parts.",
         )
         self.numerals = Numerals.of([self.columns[at] for at in texts] or [pl.Series([""])])
+
+    def column(self, at: int) -> pl.Series:
+        if self.plain is None or at in self.columns:
+            return self.columns[at]
+        return pl.Series(self.plain[:, at], nan_to_null=True)
 
     def roles(self, request: Request, later: bool = False) -> list[Role]:
         chosen = self.chosen
@@ -97,6 +111,8 @@ class Columns:
                 )
 
     def _evident_role(self, at: int, numeric: Array, later: bool) -> Role:
+        if at not in self.columns:
+            return Role.EMPTY if self.empty[at] else Role.VARIABLE
         name = None if self.cells.names is None else self.header[at]
         dtype, first = self.dtypes[at], at == self.first or self.first < at < self.unnamed
         if self.empty[at]:
@@ -124,13 +140,17 @@ class Columns:
     def numbers(self, variables: list[int], mark: str | None) -> tuple[Array, str | None]:
         """These columns side by side, and the decimal mark, once known."""
         single = all(self.dtypes[at] == pl.Float32 for at in variables)
-        values = np.empty((len(self.places), len(variables)), SINGLE if single else DOUBLE, "F")
-        typed = [(to, at) for to, at in enumerate(variables) if at not in self.text_index]
+        if self.plain is None:
+            values = np.empty((len(self.places), len(variables)), SINGLE if single else DOUBLE, "F")
+        else:
+            values = self.plain.take(variables, axis=1)
+        framed = [(to, at) for to, at in enumerate(variables) if at in self.columns]
+        typed = [(to, at) for to, at in framed if at not in self.text_index]
         parts = even_spans(len(typed), threads_for(values.size // 2**20))
         parallel_map(partial(self._copy, values), [typed[part] for part in parts])
-        written = [to for to, at in enumerate(variables) if at in self.text_index]
+        written = [to for to, at in framed if at in self.text_index]
         if not written:
-            return self._with_all_digits(values, variables), mark
+            return self._with_all_digits(values, framed), mark
         texts = [variables[to] for to in written]
         indices = [self.text_index[at] for at in texts]
         mark = mark or self._mark(indices)
@@ -148,11 +168,11 @@ class Columns:
                 )
             )
         values.T[written] = parsed
-        return self._with_all_digits(values, variables), mark
+        return self._with_all_digits(values, framed), mark
 
-    def _with_all_digits(self, values: Array, variables: list[int]) -> Array:
+    def _with_all_digits(self, values: Array, pairs: list[tuple[int, int]]) -> Array:
         """The values in extended precision, if float64 has rounded any column's whole numbers."""
-        for to, at in enumerate(variables):
+        for to, at in pairs:
             column = self.columns[at]
             if self.dtypes[at] not in _LONG or not digits.exceeds_double(values[:, to]):
                 continue
@@ -190,7 +210,7 @@ class Columns:
 
     def label(self, at: int, gaps: dict[int, LabelGaps]) -> pl.Series:
         """`gaps` is carried from one run of rows to the next."""
-        column = self.columns[at]
+        column = self.column(at)
         if column.dtype == pl.String:
             column = column.str.strip_chars().replace("", None)
             if not (self.cells.records or self.triplets):
@@ -200,14 +220,14 @@ class Columns:
     def whole(self, variables: list[int]) -> pl.DataFrame:
         """Every column as it is. Of a text's variables, only the place is kept."""
         if self.cells.records:
-            return pl.DataFrame(dict(zip(self.names, self.columns, strict=True)))
+            return pl.DataFrame(dict(zip(self.names, self.columns.values(), strict=True)))
         blank, parsed = (
             pl.repeat(None, len(self.places), dtype=pl.Boolean, eager=True),
             set(variables),
         )
         return pl.DataFrame(
             {
-                name: blank if at in parsed else self.columns[at].cast(pl.String)
+                name: blank if at in parsed else self.column(at).cast(pl.String)
                 for at, name in enumerate(self.names)
                 if self.header[at] or not self.empty[at] or at in parsed
             }
@@ -218,7 +238,9 @@ class Columns:
         return tuple(name for name, role in pairs if name and role is Role.EMPTY)
 
     def resolutions(self, variables: list[int]) -> Array | None:
-        single = np.array([self.dtypes[at] == pl.Float32 for at in variables])
+        single = np.array(
+            [at in self.columns and self.dtypes[at] == pl.Float32 for at in variables]
+        )
         mixed = single.any() and not single.all()
         if not (mixed or self.long):
             return None

@@ -12,7 +12,12 @@ import polars as pl
 
 from eigenlens.errors import InputError
 from eigenlens.readers import margins, separators
+from eigenlens.readers.cells import NumberColumns
 from eigenlens.readers.numerals import shows_decimal_mark
+from eigenlens.readers.wide import parse_wide
+
+# From this many columns on, the numbers are parsed as one matrix.
+WIDE = 3000
 
 
 class Records:
@@ -48,6 +53,8 @@ class Parser:
     """The decimal mark, where the options or the first rows settle it."""
     regular: bool
     """Whether polars can take the first rows' quotes."""
+    texts: set[int]
+    """The columns that are to stay as they are written."""
 
     @classmethod
     def of(
@@ -59,7 +66,7 @@ class Parser:
         decimal: str | None,
         regular: bool,
     ) -> "Parser":
-        """From the first rows of data. The columns in `texts` are to stay as they are written."""
+        """From the first rows of data."""
         cells = [cell.strip() for row in first for cell in row[:1000]]
         marks = [mark for mark in ".," if any(shows_decimal_mark(cell, mark) for cell in cells)]
         mark = decimal or (marks[0] if len(marks) == 1 else None)
@@ -72,7 +79,7 @@ class Parser:
             index not in texts and any(column) and all(map(plain, column))
             for index, column in enumerate(columns)
         ]
-        return cls(separator, typed, mark, regular)
+        return cls(separator, typed, mark, regular, texts)
 
     @property
     def doubts_points(self) -> bool:
@@ -81,25 +88,32 @@ class Parser:
 
     def parse(
         self, data: bytes, rows_before: int, skip: int, height: int | None
-    ) -> tuple[pl.DataFrame, str | None]:
+    ) -> tuple[pl.DataFrame, NumberColumns | None, str | None]:
         """At most `height` rows after the first `skip`, and the mark that floats were read with."""
         records = Records(data, self.separator, rows_before)
         for _ in islice(records, skip):
             pass
         lines, offset = records.reader.line_num, records.file.tell()
         strings = [False] * len(self.typed)
+        decimal_points = self.mark == "." or not (self.mark or self.doubts_points)
+        if self.regular and len(strings) >= WIDE:
+            rows, mark = _lines(data, offset)[:height], "." if decimal_points else self.mark
+            with suppress(pl.exceptions.PolarsError):
+                if rows and (
+                    wide := parse_wide(rows, self.separator, len(strings), self.texts, mark)
+                ):
+                    return (*wide, self.mark)
         if self.regular and any(self.typed):
             with suppress(pl.exceptions.PolarsError):
                 frame = self._frame(data, lines, height, self.typed)
                 # polars reads 1.065 as a fraction even beside decimal commas.
-                decimal_points = self.mark == "." or not (self.mark or self.doubts_points)
                 if decimal_points or _points_in_text(frame) == data.count(b".", offset):
-                    return frame, self.mark
+                    return frame, None, self.mark
         if self.regular:
             with suppress(pl.exceptions.PolarsError):
-                return self._frame(data, lines, height, strings), None
+                return self._frame(data, lines, height, strings), None, None
         text = self._by_the_book(islice(records, height), rows_before + skip + 1)
-        return self._frame(text, 0, None, strings), None
+        return self._frame(text, 0, None, strings), None, None
 
     def _frame(
         self, text: bytes, lines: int, height: int | None, typed: list[bool]
@@ -121,6 +135,13 @@ class Parser:
                 raise ragged(number, len(row), width, self.separator)
             writer.writerow(row[:width] + [""] * (width - len(row)))
         return text.getvalue().encode()
+
+
+def _lines(data: bytes, start: int) -> list[memoryview]:
+    lines, view = [], memoryview(data)
+    while start < len(data):
+        lines.append(view[start : (start := data.find(b"\n", start) + 1 or len(data))])
+    return lines
 
 
 def _points_in_text(frame: pl.DataFrame) -> int:

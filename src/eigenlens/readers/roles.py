@@ -19,6 +19,7 @@ _ROW_NAMES = re.compile(r"index|idx|rownames?|row\.names|unnamed: \d+(\.\d+)?|\.
 # These also name measurements, so they are ids only when they count the rows.
 _COUNTER = re.compile(r"#|(no|nr|num|number|row|obs|sample|subject|case)\.?")
 _CALENDAR = ("year", "month", "day", "date")
+_PLAIN_LABEL = re.compile("|".join([*_CALENDAR, _ROW_NAMES.pattern, _COUNTER.pattern]))
 
 
 class Role(Enum):
@@ -106,7 +107,7 @@ def numeric_role(name: str | None, first: bool, later: bool, numbers: Callable[[
 
 def _suggests_label(name: str) -> bool:
     plain = folded(name)
-    return not name or plain in _CALENDAR or is_id_name(name) or bool(_COUNTER.fullmatch(plain))
+    return not name or bool(_PLAIN_LABEL.fullmatch(plain) or _ID.fullmatch(name))
 
 
 def _parts(text: str) -> list[str]:

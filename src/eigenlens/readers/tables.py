@@ -48,7 +48,7 @@ def parts_of(runs: Iterable[Cells], request: Request) -> Iterator[Part]:
         ends = last and options.last_row is None
         rows = _without_footnotes(cells, rows, ends, skipped)
         columns = Columns(cells, rows, request)
-        if cells.by_blanks and (short := columns.columns[-1].is_null()).any():
+        if cells.by_blanks and (short := columns.column(cells.width - 1).is_null()).any():
             raise InputError(
                 f"Row {columns.places[short.arg_true()[0]]} has too few fields, and blanks do "
                 "not show which are missing. Write NA for each gap, or save it as CSV."

@@ -67,12 +67,12 @@ def _cells(
             skip -= 1
     while True:
         height = None if options.last_row is None else options.last_row - before - skip
-        frame, mark = parser.parse(data, before, skip, height)
+        frame, numbers, mark = parser.parse(data, before, skip, height)
         last = last or len(frame) == height
-        bare = None if aligned else _bare_rows(data, separator, frame, skip)
+        bare = None if aligned else _bare_rows(data, separator, frame, len(parser.typed), skip)
         yield Cells(
             frame, names, before + skip + 1, parser.doubts_points, mark=mark, bare=bare,
-            by_blanks=separator == " ",
+            by_blanks=separator == " ", numbers=numbers,
         )  # fmt: skip
         if last:
             return
@@ -81,14 +81,16 @@ def _cells(
         data = separators.unaligned(data, whole=False)[0] if aligned else data
 
 
-def _bare_rows(data: bytes, separator: str, frame: pl.DataFrame, skip: int) -> Array | None:
+def _bare_rows(
+    data: bytes, separator: str, frame: pl.DataFrame, width: int, skip: int
+) -> Array | None:
     """The rows that are separators alone, provided that each row is one line."""
     quoted = b'"' in data and b'""' in data  # A search for one byte is many times faster.
-    if frame.width < 2 or not (quoted or all(frame.null_count().row(0))):
+    if width < 2 or not (quoted or all(frame.null_count().row(0))):
         return None
     field = rb'(?:"")?'
     line = re.compile(
-        rb"(?m)^%s(?:%s%s){%d}\r?$" % (field, re.escape(separator.encode()), field, frame.width - 1)
+        rb"(?m)^%s(?:%s%s){%d}\r?$" % (field, re.escape(separator.encode()), field, width - 1)
     )
     starts = [0, *(match.start() for match in line.finditer(data))]
     rows = np.cumsum([data.count(b"\n", a, b) for a, b in pairwise(starts)], dtype=int) - skip

@@ -190,3 +190,25 @@ def test_a_worker_killed_during_the_fit(client, tmp_path):
     data = da.from_array(DIGITS, (300, -1)).map_blocks(fragile, meta=DIGITS[:0])
     assert_contract(el.PCA(2, svd_solver="krylov").fit(data), DIGITS)
     assert int(killed.read_text()) in workers
+
+
+def test_a_step_that_partitions_share_runs_once_a_pass():
+    loads = []
+
+    def load():
+        loads.append(1)
+        return DIGITS
+
+    whole = da.from_delayed(dask.delayed(load)(), DIGITS.shape, DIGITS.dtype)
+    model = el.PCA(3).fit(DIGITS)
+    with dask.config.set(scheduler="synchronous"):
+        found = model.score_samples(whole.rechunk((30, -1)))
+    assert_allclose(found, model.score_samples(DIGITS))
+    assert len(loads) == 1
+
+
+def test_a_few_long_rows_are_gathered_once(client):
+    data = planted(40, 5000, np.geomspace(9, 1, 30))
+    model = el.PCA(3).fit(da.from_array(data, (10, -1)))
+    assert model.certificate_.solver == "gram"
+    assert_contract(model, data)

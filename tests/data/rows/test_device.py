@@ -1,6 +1,8 @@
-"""Array API arrays: array-api-strict on a device that NumPy cannot read, and PyTorch if present."""
+"""Array API arrays: array-api-strict on a device that NumPy cannot read; PyTorch and CuPy
+where they are installed."""
 
 from importlib.util import find_spec
+from threading import get_ident
 
 import array_api_strict as strict
 import numpy as np
@@ -36,7 +38,26 @@ class Torch:
         return array.cpu().numpy()
 
 
-@pytest.fixture(params=[Strict, *[Torch] * bool(find_spec("torch"))])
+class CuPy:
+    def __init__(self):
+        import cupy
+
+        self.cupy = cupy
+        self.device = cupy.cuda.Device(cupy.cuda.runtime.getDeviceCount() - 1)
+
+    def send(self, array):
+        with self.device:
+            return self.cupy.asarray(array)
+
+    def fetch(self, array):
+        assert array.device == self.device
+        return array.get()
+
+
+LIBRARIES = {"array_api_strict": Strict, "torch": Torch, "cupy": CuPy}
+
+
+@pytest.fixture(params=[kind for name, kind in LIBRARIES.items() if find_spec(name)])
 def library(request):
     return request.param()
 
@@ -72,6 +93,17 @@ def test_the_data_stays_on_its_device(library, monkeypatch):
     monkeypatch.setattr(device, "to_host", lambda x: fetched.append(fetch(x)) or fetched[-1])
     el.PCA(2).fit_transform(library.send(normal(20_000)))
     assert 0 < sum(array.size for array in fetched) < 100
+
+
+def test_a_long_fit_stays_on_the_callers_thread(library, monkeypatch):
+    """A GPU library keeps its current device and stream for each thread."""
+    from eigenlens.data.rows import device
+
+    threads, fetch = set(), device.to_host
+    monkeypatch.setattr(device, "to_host", lambda x: threads.add(get_ident()) or fetch(x))
+    monkeypatch.setattr("eigenlens.methods.pca.fit._LONG_WORK", 0)
+    el.PCA(2).fit(library.send(normal(50_000)))
+    assert threads == {get_ident()}
 
 
 def test_bad_input_is_named(library):

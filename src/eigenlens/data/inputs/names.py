@@ -22,6 +22,8 @@ def _key(name: str) -> str | float:
 
 def find(names: Sequence[str], wanted: Sequence[str]) -> list[int | None]:
     """Where each wanted name stands: as spelt, or else as the only name that folds alike."""
+    if not wanted:
+        return []
     exact = {name: index for index, name in enumerate(names)}
     found = [exact.get(name) for name in wanted]
     if None not in found:
@@ -127,6 +129,8 @@ def distinct(names: Iterable[str]) -> tuple[str, ...]:
     """The names, with "(2)", "(3)" and so on after repeats."""
     result = list(names)
     used, seen = set(result), Counter[str]()
+    if len(used) == len(result):
+        return tuple(result)
     for index, name in enumerate(result):
         seen[name] += 1
         if seen[name] > 1:

@@ -20,7 +20,7 @@ from eigenlens.data.profile import Profile
 from eigenlens.data.rows.stored import Stored
 from eigenlens.runtime import memory
 from eigenlens.runtime.blas import threaded_blas
-from eigenlens.runtime.parallel import even_spans, parallel_map, threads_for
+from eigenlens.runtime.parallel import even_spans, interruptible, parallel_map, threads_for
 
 T = TypeVar("T")
 Maps = tuple[Callable[[Block], Block], ...]
@@ -110,6 +110,14 @@ class Rows(ABC):
     def densified(self) -> Rows:
         """The same rows in a dense array, where they are a sparse matrix in this process."""
         return self
+
+    def localized(self) -> Rows:
+        """The same rows, brought here from a cluster if a fit would otherwise send more."""
+        return self
+
+    def run_long(self, call: Callable[[], T]) -> T:
+        """Do long work on these rows in a way that Ctrl-C can interrupt."""
+        return interruptible(call)
 
     def in_parts(self, most: int) -> Rows:
         """For work that could keep `most` threads busy, however few values the rows have."""

@@ -19,15 +19,17 @@ from eigenlens.data.blocks import Block
 from eigenlens.data.digits import is_long, resolution
 from eigenlens.data.matrices import compressed
 from eigenlens.data.profile import Profile
-from eigenlens.data.rows import Maps, Rows, block_of, holding, mapped, result_array
+from eigenlens.data.rows import Maps, ResidentRows, Rows, block_of, holding, mapped, result_array
+from eigenlens.data.rows.derived import gathered
 from eigenlens.data.rows.stored import Stored, spans_of
 from eigenlens.errors import InputError
-from eigenlens.runtime import costs
+from eigenlens.runtime import costs, memory
 
 T = TypeVar("T")
 
 _FAN_IN = 8
-_RESULTS_AT_ONCE = 8
+# An iteration sends each partition about this many vectors of a row's length in all.
+_VECTORS_SENT = 100
 UNKNOWN = 2**40
 
 
@@ -97,6 +99,18 @@ class DaskRows(Rows):
         parts = [part for part, length in zip(self._parts, lengths, strict=True) if length]
         return self._with(profile=profile, _parts=parts, _lengths=[n for n in lengths if n])
 
+    def localized(self) -> Rows:
+        """In this process, if so few rows would travel less than the vectors would."""
+        profile = self.profile
+        few = profile.n_rows < min(profile.n_columns, _VECTORS_SENT * len(self._parts))
+        if not few or profile.sparse or self._maps or not memory.holds(24 * profile.entries):
+            return self
+        matrix = gathered(self, "")
+        here = replace(
+            profile, dtype=matrix.dtype, on_disk=False, transposable=True, pass_seconds=0
+        )
+        return ResidentRows(matrix, here, self._weights)._with(meter=self.meter)
+
     def around(self, indices: Array) -> Rows:
         return self._with(_chosen=holding(spans_of(map(int, self._lengths)), indices))
 
@@ -148,11 +162,17 @@ class DaskRows(Rows):
         return out
 
     def each(self, function: Callable[[Block], Array], width: int) -> Iterator[Array]:
-        """`function` of each partition in turn, with only a few results in hand at once."""
+        """`function` of each partition in turn, with as many results in hand as memory holds.
+
+        Any step that partitions share is run again for each such group.
+        """
         self.meter.passes += 1
-        tasks = self._tasks(function)
-        for start in range(0, len(tasks), _RESULTS_AT_ONCE):
-            yield from dask.compute(*tasks[start : start + _RESULTS_AT_ONCE])
+        tasks, longest = self._tasks(function), max(self._lengths)
+        if math.isnan(sum(self._lengths)):
+            longest = memory.piece_bytes() / 8
+        group = max(1, int(memory.held_bytes() / (8 * max(width, 1) * max(longest, 1))))
+        for start in range(0, len(tasks), group):
+            yield from dask.compute(*tasks[start : start + group])
 
     def output(
         self, function: Callable[[Block, Array], None], width: int, dtype: DType

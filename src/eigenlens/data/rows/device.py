@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, TypeVar
@@ -36,6 +37,14 @@ def to_host(array: Any) -> Array:
     if compat.is_torch_array(array):
         return np.asarray(array.detach().cpu())
     return np.array(np.from_dlpack(array, device="cpu"))
+
+
+def _current(array: Any) -> AbstractContextManager[Any]:
+    """CuPy makes new arrays, and computes, on its current device wherever the operands are."""
+    context: AbstractContextManager[Any] = (
+        array.device if compat.is_cupy_array(array) else nullcontext()
+    )
+    return context
 
 
 @dataclass(slots=True)
@@ -188,11 +197,16 @@ class DeviceRows(Rows):
 
     def _subset(self, mask: Array, profile: Profile, weights: Array | None) -> Rows:
         source = self._source
-        indices = source._sent(np.flatnonzero(mask), np.dtype(np.int64))
-        return DeviceRows(source._xp.take(source.values, indices, axis=0), profile, weights)
+        with _current(source.values):
+            indices = source._sent(np.flatnonzero(mask), np.dtype(np.int64))
+            return DeviceRows(source._xp.take(source.values, indices, axis=0), profile, weights)
 
     def weighted(self, weights: Array) -> Rows:
         return super().weighted(weights)._with(_source=replace(self._source, weights=weights))
+
+    def run_long(self, call: Callable[[], T]) -> T:
+        """Another thread would not have the caller's current device and stream."""
+        return call()
 
     def blocks(self) -> Iterator[Block]:
         yield mapped(self._source, self._maps)
@@ -204,7 +218,7 @@ class DeviceRows(Rows):
         size: int = 0,
     ) -> T:
         self.meter.passes += 1
-        with threaded_blas():
+        with threaded_blas(), _current(self._source.values):
             return function(mapped(self._source, self._maps))
 
     def stack(self, function: Callable[[Block, Array], None], width: int, dtype: DType) -> Array:
@@ -216,9 +230,12 @@ class DeviceRows(Rows):
         self, function: Callable[[Block, Array], None], width: int, dtype: DType
     ) -> tuple[Any, bool]:
         xp, place = self._source._xp, compat.device(self._source.values)
-        out = xp.zeros((self.profile.n_rows, width), dtype=getattr(xp, dtype.name), device=place)
-        self.sum(lambda block: function(block, out))
-        return out, not width or bool(xp.all(xp.isfinite(out[:, 0])))
+        with _current(self._source.values):
+            out = xp.zeros(
+                (self.profile.n_rows, width), dtype=getattr(xp, dtype.name), device=place
+            )
+            self.sum(lambda block: function(block, out))
+            return out, not width or bool(xp.all(xp.isfinite(out[:, 0])))
 
     def transposed(self, weights: Array | None) -> Rows:
         profile = self.profile.transposed(weights is not None)

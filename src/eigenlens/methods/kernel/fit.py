@@ -36,7 +36,6 @@ from eigenlens.model.fingerprint import Fingerprint
 from eigenlens.preprocessing import Preprocessing
 from eigenlens.runtime import costs
 from eigenlens.runtime.blas import serial_blas
-from eigenlens.runtime.parallel import interruptible
 
 _LONG_ROWS = 2000
 # A call of a Python function takes as long as a product of rows of this many values.
@@ -61,7 +60,7 @@ def fit_kernel(rows: Rows, options: KernelOptions, scored: bool = False) -> Kern
                 return _exact(rows, options, scored)
             return _by_landmarks(rows, options)
 
-    return interruptible(work) if rows.profile.n_rows > _LONG_ROWS else work()
+    return rows.run_long(work) if rows.profile.n_rows > _LONG_ROWS else work()
 
 
 def _settled(rows: Rows, options: KernelOptions) -> tuple[Kernel, Preprocessing, Fingerprint]:

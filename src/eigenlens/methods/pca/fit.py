@@ -25,7 +25,6 @@ from eigenlens.model.linear import LinearModel
 from eigenlens.model.options import ComponentSelection
 from eigenlens.preprocessing import Preprocessing
 from eigenlens.runtime.blas import serial_blas
-from eigenlens.runtime.parallel import interruptible
 
 # Below this many multiplications BLAS would start no threads, so there are none to hold.
 _SHORT_WORK = 3e5
@@ -49,7 +48,7 @@ def decompose(
     rows: Rows, keep: ComponentSelection, settings: SolverSettings
 ) -> tuple[LinearModel, Standardized]:
     """Float64 axes by the cheapest route that meets the tolerance, and the data as decomposed."""
-    rows = rows.without_zero_weights()
+    rows = rows.without_zero_weights().localized()
     sides = rows.profile.n_rows, rows.profile.n_columns
     if rows.profile.sparse and is_tiny(rows.profile, settings):
         rows = rows.densified()
@@ -61,7 +60,7 @@ def decompose(
 
     if work < _SHORT_WORK:
         return _decompose(rows, keep, settings)
-    return interruptible(serially) if work > _LONG_WORK else serially()
+    return rows.run_long(serially) if work > _LONG_WORK else serially()
 
 
 def spectrum_of(rows: Rows, count: int, settings: SolverSettings) -> Spectrum:

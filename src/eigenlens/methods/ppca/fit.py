@@ -19,7 +19,6 @@ from eigenlens.methods.ppca.rules import rule_around_gaps
 from eigenlens.model.linear import Likelihood, LinearModel
 from eigenlens.model.options import ComponentSelection
 from eigenlens.runtime.blas import serial_blas
-from eigenlens.runtime.parallel import interruptible
 
 _LONG_ENTRIES = 10**6
 
@@ -37,7 +36,7 @@ def fit_ppca(rows: Rows, options: PPCAOptions) -> LinearModel:
         model = _closed_form(rows, keep, options, 0)
     else:
         model = (
-            interruptible(around_gaps) if rows.profile.entries > _LONG_ENTRIES else around_gaps()
+            rows.run_long(around_gaps) if rows.profile.entries > _LONG_ENTRIES else around_gaps()
         )
     assert model.likelihood is not None
     return replace(model, likelihood=replace(model.likelihood, bounds=bounds))
