@@ -9,7 +9,13 @@ import polars as pl
 import scipy.sparse as sp
 
 SHAPES = ("tall", "square", "wide")
-SPECTRA = {"fast": 2.0, "slow": 1.0, "flat": 0.0}  # The variances fall as 1 / i ** power.
+# Each gives the variances from their ranks 1, 2, 3 and so on.
+SPECTRA = {
+    "fast": lambda ranks: ranks**-2,
+    "slow": lambda ranks: ranks**-1,
+    "flat": np.ones_like,
+    "low-rank": lambda ranks: 1 + (ranks <= len(ranks) ** 0.5) * len(ranks) / ranks,
+}
 DTYPES = ("float64", "float64", "float32", "uint8")
 CONTAINERS = ("C", "C", "F", "pandas", "polars", "sparse")
 
@@ -57,7 +63,8 @@ class Matrix:
     def values(self):
         """Dense and in C order, or CSR."""
         rng, side = np.random.default_rng(self.seed), self.side
-        spreads = np.arange(1, side + 1) ** (-SPECTRA[self.spectrum] / 2)
+        spreads = np.sqrt(SPECTRA[self.spectrum](np.arange(1.0, side + 1)))
+        spreads /= spreads[0]
         if self.container == "sparse":
             return self._sparse(rng, spreads)
         turn = (np.linalg.qr(rng.standard_normal((side, side)))[0] * spreads).T

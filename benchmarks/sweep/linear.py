@@ -53,6 +53,41 @@ def judge(expected, dtype):
     return accurate
 
 
+def judge_model(values, expected, scale):
+    """`judge` of a model's variances, and the contract on the residuals of its axes too."""
+    single, rows = values.dtype == np.float32, values.shape[0]
+    right_values = judge(expected, values.dtype.name)
+    values = values.astype(float, copy=False)
+    mean = np.asarray(values.mean(axis=0)).ravel()
+    spreads = StandardScaler(with_mean=False).fit(values).scale_ if scale else np.ones(len(mean))
+
+    def accurate(found):
+        variances, axes = found
+        chosen = np.unique(np.linspace(0, len(expected) - 1, 8).astype(int))
+        axes = axes[chosen].T.astype(float)
+        scores = values @ (axes / spreads[:, None]) - (mean / spreads) @ axes
+        images = (values.T @ scores - np.outer(mean, scores.sum(axis=0))) / spreads[:, None]
+        residuals = np.linalg.norm(
+            images / (rows if scale else rows - 1) - axes * expected[chosen], axis=0
+        )
+        limit, rounding = (1e-4, 5e-7) if single else (1e-6, 1e-12)
+        allowed = limit * expected[chosen] + rounding * expected[0]
+        return right_values(variances) and bool((residuals <= allowed).all())
+
+    return accurate
+
+
+def close(found, expected, dtype):
+    """To the precision of `dtype`, relative to the largest value."""
+    limit = 1e-4 if dtype == "float32" else 1e-8
+    return np.abs(np.asarray(found, float) - expected).max() <= limit * np.abs(expected).max()
+
+
+def arpack_tolerance(dtype):
+    """The residual that we are held to. SciPy squares what it is given."""
+    return 1e-2 if dtype == "float32" else 1e-3
+
+
 def scaled(model, scale, data):
     """As a scikit-learn user would standardise."""
     return make_pipeline(StandardScaler(with_mean=not sp.issparse(data)), model) if scale else model
@@ -84,26 +119,32 @@ def intelex(count):
 
 
 def pca_fit(rng, most_cells, large=False):
-    matrix = Matrix.draw(rng, most_cells, 1e11, least=most_cells / 8 if large else 100)
+    matrix = Matrix.draw(rng, most_cells, 1e11, least=most_cells / 20 if large else 100)
     count, scale = draw_count(rng, matrix.side), bool(rng.random() < 0.35)
     if matrix.rows * matrix.columns * (count or matrix.side) > 1e10:
         count = int(log_uniform(rng, 1, min(100, matrix.side)))
-    yield f"{matrix} k={count}{' scale' * scale}"
+    call = str(rng.choice(["fit", "fit_transform"]))
+    yield f"{call} {matrix} k={count}{' scale' * scale}"
     values = matrix.values()
     data, rows = matrix.contained(values), matrix.rows
     unit = (rows - 1) / rows if scale else 1
 
     def ours(solver="auto"):
-        return eigenlens.PCA(count, scale=scale, svd_solver=solver).fit(data).explained_variance_
+        getattr(model := eigenlens.PCA(count, scale=scale, svd_solver=solver), call)(data)
+        return model.explained_variance_, model.components_
 
     def theirs(make, prepare=lambda given: given):
         given = prepare(data)
-        return last(scaled(make(), scale, given).fit(given)).explained_variance_ * unit
+        getattr(model := scaled(make(), scale, given), call)(given)
+        return last(model).explained_variance_ * unit, last(model).components_
 
     peers = {}
     for solver in solvers(matrix, count):
         make = partial(decomposition.PCA, count, svd_solver=solver, random_state=0)
         peers[solver] = partial(theirs, make)
+        if solver == "arpack":
+            make = partial(make, tol=arpack_tolerance(matrix.dtype))
+            peers["arpack to our tolerance"] = partial(theirs, make)
         if matrix.container == "sparse" and solver == "full" and values.nnz < _DENSE_CELLS / 100:
             peers[solver] = partial(theirs, make, lambda given: given.toarray())
         elif matrix.dtype == "float32" and solver in ("auto", "covariance_eigh", "arpack"):
@@ -121,7 +162,7 @@ def pca_fit(rng, most_cells, large=False):
     routes += ["krylov"] * bool(count and count < matrix.side / 5 and matrix.side > 40)
     routes += ["full"] * (rows * matrix.columns * matrix.side < 3e6)
     others = {route: partial(ours, route) for route in routes if route != taken}
-    yield Race(taken, ours, peers, judge(expected, matrix.dtype), others)
+    yield Race(taken, ours, peers, judge_model(values, expected, scale), others)
 
 
 def _applied(rng, most_cells, inverse):
@@ -134,15 +175,25 @@ def _applied(rng, most_cells, inverse):
     # Only the time of applying it counts, so the peer is fitted on few rows.
     few = data[: max(2 * count + 2, 200)]
     theirs = scaled(decomposition.PCA(count, random_state=0), scale, data).fit(few)
-    if inverse:
-        scores = ours.transform(data)
-        yield Race(
-            "",
-            partial(ours.inverse_transform, scores),
-            {"default": partial(theirs.inverse_transform, scores)},
-        )
-    else:
-        yield Race("", partial(ours.transform, data), {"default": partial(theirs.transform, data)})
+    given = ours.transform(data) if inverse else data
+
+    def applied(model):
+        return model, (model.inverse_transform if inverse else model.transform)(given)
+
+    def accurate(found):
+        """On the first rows, by the formula on that model's own attributes."""
+        model, result = found
+        axes, mean, spreads = last(model).components_.astype(float), last(model).mean_, 1.0
+        if scale and model is ours:
+            spreads = model.scale_
+        elif scale:
+            spreads = model[0].scale_
+            mean = mean * spreads + (model[0].mean_ if model[0].with_mean else 0)
+        first = given[:50].toarray() if sp.issparse(given) else np.asarray(given[:50], float)
+        expected = first @ axes * spreads + mean if inverse else (first - mean) / spreads @ axes.T
+        return close(result[:50], expected, matrix.dtype)
+
+    yield Race("", partial(applied, ours), {"default": partial(applied, theirs)}, accurate)
 
 
 def truncated_svd(rng, most_cells):
@@ -158,6 +209,9 @@ def truncated_svd(rng, most_cells):
         name: partial(fit, decomposition.TruncatedSVD(count, algorithm=name, random_state=0))
         for name in ("randomized", "arpack")
     }
+    tol = arpack_tolerance(matrix.dtype)
+    loose = decomposition.TruncatedSVD(count, algorithm="arpack", tol=tol, random_state=0)
+    peers["arpack to our tolerance"] = partial(fit, loose)
     accurate = judge(reference(values, count, False, centre=False), matrix.dtype)
     yield Race("", partial(fit, eigenlens.TruncatedSVD(count)), peers, accurate)
 
@@ -176,22 +230,28 @@ def _streaming(rng, most_cells, hebbian):
         model = kind(count)
         for each in batches:
             model.partial_fit(each)
-        return model.explained_variance_
+        return model
+
+    expected = reference(values, count, False)
+
+    def accurate(model):
+        if not hebbian:
+            return judge(expected, matrix.dtype)(model.explained_variance_)
+        # Both that network and its peer are approximate, and are held to the variance they capture.
+        axes = np.linalg.qr(model.components_.T.astype(float))[0]
+        return (values @ axes).var(axis=0, ddof=1).sum() >= 0.9 * expected.sum()
 
     ours = partial(fit, eigenlens.HebbianPCA if hebbian else eigenlens.IncrementalPCA)
-    race = Race("", ours, {"default": partial(fit, decomposition.IncrementalPCA)})
-    if not hebbian:  # Both that network and its peer are approximate.
-        race.accurate = judge(reference(values, count, False), matrix.dtype)
-    yield race
+    yield Race("", ours, {"default": partial(fit, decomposition.IncrementalPCA)}, accurate)
 
 
 # Each family's weight in the draw, and what yields a case's name and then its race.
 FAMILIES = {
-    "PCA.fit": (12, pca_fit),
+    "PCA": (10, pca_fit),
     "PCA.transform": (3, partial(_applied, inverse=False)),
     "PCA.inverse_transform": (2, partial(_applied, inverse=True)),
     "TruncatedSVD": (2, truncated_svd),
     "IncrementalPCA": (2, partial(_streaming, hebbian=False)),
     "HebbianPCA": (1, partial(_streaming, hebbian=True)),
-    "PCA.fit, large": (1, partial(pca_fit, large=True)),
+    "PCA, large": (10, partial(pca_fit, large=True)),
 }

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 from sklearn import cluster, decomposition
@@ -9,8 +10,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import eigenlens
+from benchmarks.gaps import judged
 from benchmarks.sweep.data import Matrix, log_uniform
-from benchmarks.sweep.linear import draw_count, judge
+from benchmarks.sweep.linear import close, draw_count, judge
 from benchmarks.sweep.race import Race
 from tests.scoring import gradient
 
@@ -39,10 +41,15 @@ def kernel(rng, _):
     )
     if call == "transform":
         theirs = make(eigen_solver="arpack").fit(data)
+        # Scores of the training rows have the eigenvalues for their squares.
+        expected = make(eigen_solver="arpack").fit(values.astype(float)).eigenvalues_
         yield Race(
             "",
             partial(ours.fit(data).transform, data),
             {"default": partial(theirs.transform, data)},
+            lambda scores: close(
+                (np.asarray(scores, float) ** 2).sum(axis=0), expected, matrix.dtype
+            ),
         )
         return
 
@@ -89,32 +96,42 @@ def gaps(rng, _):
     data = matrix.values()
     data[np.random.default_rng(matrix.seed).random(data.shape) < share] = np.nan
 
-    def theirs():
+    def ours(**given):
+        model = eigenlens.ProbabilisticPCA(count, ddof=0, **given).fit(data)
+        return model.mean_, model.get_covariance()
+
+    def theirs(steps):
         import ppca_rs
 
         dataset = ppca_rs.Dataset(data)
         model = ppca_rs.PPCAModel.init(count, dataset)
-        for _ in range(20):
+        for _ in range(steps):
             model = model.iterate(dataset)
+        noise = model.isotropic_noise**2 * np.eye(matrix.columns)
+        return model.mean.ravel(), model.transform @ model.transform.T + noise
 
-    # Twenty steps do not reach our likelihood.
-    yield Race(
-        "",
-        partial(eigenlens.ProbabilisticPCA(count).fit, data),
-        {"ppca-rs": theirs},
-        lambda found: found is not None,
-    )
+    peers = {f"ppca-rs, {steps} steps": partial(theirs, steps) for steps in (20, 100)}
+    # Within 1 of the greater log-likelihood of two long runs, by a calculation of neither's.
+    best = max(judged(*found, data)[0] for found in (ours(tol=1e-10), theirs(200)))
+    yield Race("", ours, peers, lambda found: judged(*found, data)[0] > best - 1)
 
 
 def clusters(rng, _):
     matrix = _sized(rng, (100, 50_000), (4, 300))
     groups = int(log_uniform(rng, 2, 20))
     yield f"{matrix} {groups} clusters"
-    data = matrix.contained(matrix.values())
+    data = matrix.contained(values := matrix.values())
     ours, search = eigenlens.PCAKMeans(groups), cluster.KMeans(groups, n_init=10, random_state=0)
     reduced = make_pipeline(decomposition.PCA(min(groups + 15, matrix.side)), search)
-    peers = {"KMeans": partial(search.fit, data)} if matrix.rows * matrix.columns < 1e6 else {}
-    yield Race("", partial(ours.fit, data), peers | {"PCA and KMeans": partial(reduced.fit, data)})
+
+    def cost(labels):
+        parts = (values[labels == label].astype(float) for label in np.unique(labels))
+        return sum(len(part) * part.var(axis=0).sum() for part in parts)
+
+    peers = {"KMeans": search, "PCA and KMeans": reduced}
+    allowed = 1.01 * cost(search.fit_predict(data))
+    peers = {name: partial(peer.fit_predict, data) for name, peer in peers.items()}
+    yield Race("", partial(ours.fit_predict, data), peers, lambda labels: cost(labels) <= allowed)
 
 
 def faces(rng, _):
@@ -164,16 +181,72 @@ def _correlations(model, data):
 
 
 def _bootstrap(count, data):
+    """The bounds on the first eigenvalue."""
     values, rng = np.asarray(data), np.random.default_rng(0)
-    for _ in range(20):
-        decomposition.PCA(count).fit(values[rng.integers(len(values), size=len(values))])
+    draws = (values[rng.integers(len(values), size=len(values))] for _ in range(20))
+    firsts = [decomposition.PCA(count).fit(draw).explained_variance_[0] for draw in draws]
+    return np.mean(firsts) + np.std(firsts) * np.array([-2, 2])
 
 
 def _varimax(model):
+    """With Kaiser's normalisation, as ours is."""
     from sklearn.decomposition._factor_analysis import _ortho_rotation
 
-    return _ortho_rotation(
-        model.components_.T * model.explained_variance_**0.5, tol=1e-12, max_iter=1000
+    loadings = model.components_.T * model.explained_variance_**0.5
+    lengths = np.linalg.norm(loadings, axis=1, keepdims=True)
+    return _ortho_rotation(loadings / lengths, tol=1e-12, max_iter=1000).T * lengths
+
+
+def _simplicity(loadings):
+    squares = np.asarray(loadings, float) ** 2
+    return (squares / squares.sum(axis=1, keepdims=True)).var(axis=0).sum()
+
+
+def _question(name, data, count, dtype):
+    """Our call, the peer's, and the judge of both, which rests on a full SVD in float64."""
+    values = np.asarray(data, float)
+    ours, theirs = eigenlens.PCA(count).fit(data), decomposition.PCA(count).fit(data)
+    exact = decomposition.PCA(count, svd_solver="full").fit(values)
+    if name == "choose_k":  # The rules differ, so only the variances that they keep are judged.
+        variances = decomposition.PCA(svd_solver="full").fit(values).explained_variance_
+        return (
+            lambda: eigenlens.PCA("auto").fit(data).explained_variance_,
+            lambda: decomposition.PCA("mle").fit(data).explained_variance_,
+            lambda found: not len(found) or judge(variances[: len(found)], dtype)(found),
+        )
+    if name == "describe":
+        return (
+            lambda: eigenlens.describe(ours, data).correlations,
+            partial(_correlations, theirs, data),
+            lambda found: np.allclose(
+                np.abs(found), np.abs(_correlations(exact, values)), atol=1e-3
+            ),
+        )
+    if name == "rotate":
+        return (
+            lambda: eigenlens.rotate(ours, "varimax").loadings,
+            partial(_varimax, theirs),
+            lambda found: _simplicity(found) >= 0.999 * _simplicity(_varimax(exact)),
+        )
+    if name == "stability":  # Of so few draws, only the width is known, and that roughly.
+        width = np.ptp(_bootstrap(count, values))
+        return (
+            lambda: np.asarray(eigenlens.stability(ours, data, n_draws=20).eigenvalues)[0, 1:],
+            partial(_bootstrap, count, data),
+            lambda bounds: 0.4 < np.ptp(bounds) / width < 2.5,
+        )
+    if name == "check":
+        watch = eigenlens.monitor(ours, data)
+        return (
+            lambda: attrgetter("t2", "spe")(watch.check(data)),
+            partial(_statistics, theirs, data),
+            lambda found: np.allclose(found, _statistics(exact, values), rtol=1e-2, atol=1e-3),
+        )
+    basis = np.random.default_rng(0).standard_normal((count, values.shape[1]))
+    return (
+        lambda: eigenlens.project(data, basis).coefficients,
+        lambda: np.linalg.lstsq(basis.T, np.asarray(data).T)[0].T,
+        lambda found: close(found, values @ np.linalg.pinv(basis), dtype),
     )
 
 
@@ -183,33 +256,8 @@ def functions(rng, _):
     count = max(2, draw_count(rng, min(matrix.columns, 15), False))
     name = rng.choice(["choose_k", "describe", "rotate", "stability", "check", "project"])
     yield f"{name} {matrix} k={count}"
-    data = matrix.contained(matrix.values())
-    ours, theirs = eigenlens.PCA(count).fit(data), decomposition.PCA(count).fit(data)
-    basis = np.random.default_rng(0).standard_normal((count, matrix.columns))
-    call, peer = {
-        "choose_k": lambda: (
-            partial(eigenlens.PCA("auto").fit, data),
-            partial(decomposition.PCA("mle").fit, data),
-        ),
-        "describe": lambda: (
-            partial(eigenlens.describe, ours, data),
-            partial(_correlations, theirs, data),
-        ),
-        "rotate": lambda: (partial(eigenlens.rotate, ours, "varimax"), partial(_varimax, theirs)),
-        "stability": lambda: (
-            partial(eigenlens.stability, ours, data, n_draws=20),
-            partial(_bootstrap, count, data),
-        ),
-        "check": lambda: (
-            partial(eigenlens.monitor(ours, data).check, data),
-            partial(_statistics, theirs, data),
-        ),
-        "project": lambda: (
-            partial(eigenlens.project, data, basis),
-            lambda: np.linalg.lstsq(basis.T, np.asarray(data).T),
-        ),
-    }[name]()
-    yield Race("", call, {"script": peer})
+    call, peer, accurate = _question(name, matrix.contained(matrix.values()), count, matrix.dtype)
+    yield Race("", call, {"script": peer}, accurate)
 
 
 FAMILIES = {

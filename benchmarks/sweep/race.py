@@ -6,18 +6,23 @@ from dataclasses import dataclass, field
 
 from threadpoolctl import ThreadpoolController
 
-# A call is repeated for about this long. One that takes longer than the second is timed once.
-_ENOUGH, _LONG = 0.06, 0.5
+# A quick call is repeated for about this long.
+_ENOUGH = 0.06
+# Peers whose first time is within this factor of the best are timed again.
+_CONTENDING = 1.3
+_ROUNDS = 2
+# From this time of the best peer on, a case is one that people wait for.
+WAITED = 0.1
 
 
 @dataclass
 class Race:
-    """`peers` start with the default. `accurate` judges what a call returned."""
+    """`peers` start with the default. `accurate` judges what each side's call returned."""
 
     name: str
     ours: Callable
     peers: dict[str, Callable]
-    accurate: Callable = lambda _: True
+    accurate: Callable
     routes: dict[str, Callable] = field(default_factory=dict)
     """The other routes that the planner could have taken."""
 
@@ -42,42 +47,44 @@ class Outcome:
 
 
 def timed(call):
-    """The result, and the least time of a call after the first."""
+    """The result, and the least time of as many calls as fill a moment."""
     time.sleep(0.08)  # Let the last contender's BLAS threads stop spinning.
-    start = time.perf_counter()
-    result = call()
-    least = spent = time.perf_counter() - start
-    if least > _LONG:
-        return result, least
-    for turn in range(200):
+    times = []
+    while sum(times) < _ENOUGH and len(times) < 200:
         start = time.perf_counter()
-        call()
-        taken = time.perf_counter() - start
-        least, spent = min(least, taken), spent + taken
-        if spent > _ENOUGH and (turn or spent > 4 * _ENOUGH):
-            break
-    return result, least
+        result = call()
+        times.append(time.perf_counter() - start)
+    return result, min(times)
 
 
-def run(family, race):
+def run(family, race, routes=False):
+    """Both sides get a first call, whose result is checked, and then the same rounds in turn."""
     result, ours = timed(race.ours)
+    ours_right = bool(race.accurate(result))
     times, right = {}, {}
     for name, call in race.peers.items():
         try:
-            found, times[name] = timed(call)
+            result, times[name] = timed(call)
         except (ValueError, TypeError, ImportError, MemoryError, ArithmeticError):
             continue  # It does not take this input, or is not installed.
-        right[name] = race.accurate(found)
+        right[name] = race.accurate(result)
+    del result
     if not times:
         return None
     default = next(iter(times))
-    peer = min((name for name in times if right[name]), key=times.get, default=default)
-    with ThreadpoolController().limit(limits=1):  # A peer gets its better thread setting.
-        for name in {peer, default}:
-            if times[name] < _LONG:
-                times[name] = min(times[name], timed(race.peers[name])[1])
-    ours = min(ours, timed(race.ours)[1])
-    routes = {"": ours} | {name: timed(call)[1] for name, call in race.routes.items()}
-    route, mark = min(routes, key=routes.get), "" if right[peer] else "~"
-    figures = ours, times[default], times[peer], peer + mark, bool(race.accurate(result))
-    return Outcome(family, race.name, *figures, route, ours / routes[route])
+    peers = [name for name in times if right[name]] or [default]
+    least = min(map(times.get, peers))
+    peers = [name for name in peers if times[name] <= _CONTENDING * least]
+    for turn in range(_ROUNDS):
+        ours = min(ours, timed(race.ours)[1])
+        for name in peers:
+            times[name] = min(times[name], timed(race.peers[name])[1])
+            if not turn:  # A peer gets its better thread setting.
+                with ThreadpoolController().limit(limits=1):
+                    times[name] = min(times[name], timed(race.peers[name])[1])
+    peer = min(peers, key=times.get)
+    others = race.routes if routes else {}
+    taken = {"": ours} | {name: min(timed(c)[1], timed(c)[1]) for name, c in others.items()}
+    route, mark = min(taken, key=taken.get), "" if right[peer] else "~"
+    figures = ours, times[default], times[peer], peer + mark, ours_right
+    return Outcome(family, race.name, *figures, route, ours / taken[route])
