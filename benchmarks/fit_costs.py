@@ -16,7 +16,7 @@ from distributed import Client
 from scipy.optimize import nnls
 
 import eigenlens
-from eigenlens.arrays import DOUBLE, SINGLE
+from eigenlens.arrays import DOUBLE, INT16, SINGLE
 from eigenlens.data.inputs.containers import as_rows
 from eigenlens.data.moments import moments_of
 from eigenlens.data.operators import Covariance
@@ -73,6 +73,9 @@ def passes():
         )
         yield "READ_ENTRY", dtype, read
         yield "GEMM_FLOP", dtype, flop
+    forming = ((dense(n, d, SINGLE), n * d * d) for n, d in [(80_000, 500), (20_000, 1500)])
+    cases = ((partial(moments_of, as_rows(x), INT16), work) for x, work in forming)
+    yield "SYRK_FLOP", INT16, *slopes(cases)
     rows = as_rows(dense(20_000, 1000))
     yield "CONVERT_ENTRY", None, *slopes([(rows.map(lambda b: b.cast(SINGLE)).cached, 2e7)])
     yield "PASS", None, *slopes([(product(dense(20, 10), 2), 1)])

@@ -65,6 +65,10 @@ class Moments:
     def of(cls, block: Block, precision: DType | None = None) -> Moments:
         """The moments of a block, with the scatter if a `precision` is given to multiply in."""
         weight = block.weight
+        if precision is None and len(strips := block.strips()) > 1:
+            parts = [(m.origin, m.offset, m.squares, m.summed) for m in map(cls.of, strips)]
+            origin, offset, squares, summed = map(np.concatenate, zip(*parts, strict=True))
+            return cls(weight, origin, offset, squares, summed, None)
         moments = cls._centre(block.sums(block.origin(), precision), weight)
         for _ in range(2):  # A mean from sums that have cancelled may itself be far off.
             far = moments.summed > _CANCELLATION * moments.squares

@@ -93,12 +93,11 @@ def signs_of(axes: Array, near_tie: float) -> Array:
 
     Entries within the share `near_tie` of the largest count as equal, and the first one decides.
     """
-    signs, step = np.empty(len(axes)), max(1, 2**17 // axes.shape[1])
-    for start in range(0, len(axes), step):
-        part = axes[start : start + step]
-        sizes = np.abs(part)
-        large = sizes >= np.maximum.reduce(sizes, 1, keepdims=True) * (1 - near_tie)
-        np.sign(part[np.arange(len(part)), large.argmax(axis=1)], out=signs[start : start + step])
+    highest, lowest = np.maximum.reduce(axes, 1), -np.minimum.reduce(axes, 1)
+    signs = np.sign(highest - lowest, dtype=DOUBLE)
+    least = np.maximum(highest, lowest) * (1 - near_tie)
+    for row in (np.minimum(highest, lowest) >= least).nonzero()[0]:
+        signs[row] = np.sign(axes[row, (np.abs(axes[row]) >= least[row]).argmax()])
     return signs
 
 

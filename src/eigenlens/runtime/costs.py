@@ -7,7 +7,7 @@ They only choose between routes that give the same answer, so only their ratios 
 from eigenlens.arrays import DOUBLE, INT16, SINGLE
 
 # For each floating-point operation of a product with its own transpose, another product, and a QR.
-SYRK_FLOP = {DOUBLE: 1 / 110e9, SINGLE: 1 / 240e9, INT16: 1 / 440e9}
+SYRK_FLOP = {DOUBLE: 1 / 110e9, SINGLE: 1 / 240e9, INT16: 1 / 360e9}
 GEMM_FLOP = {DOUBLE: 1 / 105e9, SINGLE: 1 / 270e9}
 QR_FLOP = 1 / 25e9
 

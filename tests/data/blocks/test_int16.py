@@ -64,9 +64,8 @@ def check(kind, rng):
 
 @pytest.mark.usefixtures("_always")
 @pytest.mark.parametrize("kind", KINDS)
-def test_fits_keep_the_contract_and_certify_their_errors(kind, request):
-    rounds = 3 * request.config.getoption("--fuzz")
-    served = [check(kind, np.random.default_rng([len(kind), seed])) for seed in range(rounds)]
+def test_fits_keep_the_contract_and_certify_their_errors(kind, rounds):
+    served = [check(kind, np.random.default_rng([len(kind), seed])) for seed in range(3 * rounds)]
     assert any(served) or kind in ("whitened", "extreme unit")
 
 
@@ -119,6 +118,14 @@ def test_a_bad_cell_is_named(bad):
     data[700, 17] = bad
     with pytest.raises(el.InputError, match=r"Column 17.*700"):
         el.PCA(2, svd_solver="covariance_eigh").fit(data)
+
+
+@pytest.mark.usefixtures("_always")
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_rounding_does_not_pass_for_components(dtype):
+    data = planted(20_000, 60, [3, 2, 1]).astype(dtype)
+    variances = el.PCA(6, svd_solver="covariance_eigh").fit(data).explained_variance_
+    assert_allclose(variances, [3, 2, 1, 0, 0, 0], rtol=1e-5)
 
 
 def test_the_planner_takes_them_only_where_they_pay(monkeypatch):

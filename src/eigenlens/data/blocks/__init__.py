@@ -112,6 +112,10 @@ class Block(ABC):
         """Some of the columns of a block that has not been shifted."""
         return type(self)(self.values[:, columns], self.weights, self.span)
 
+    def strips(self) -> list[Block]:
+        """The block in runs of columns, where whole rows would not stay in cache."""
+        return [self]
+
     def centred_tiles(self, rows: int, centre: Array) -> Iterator[tuple[slice, Array]]:
         """`tiles` in float64 less a row, of a block that has not been shifted."""
         if (shift := self.affordable(centre)) is centre:

@@ -12,10 +12,10 @@ from eigenlens.data.blocks import MILD_OFFSET, Block, CrossProducts, Sums
 from eigenlens.data.blocks.products import NARROW, STRIP_ROWS, Products, weighted_sum
 from eigenlens.data.digits import difference, rounds_near
 from eigenlens.linalg import skinny
-from eigenlens.runtime.parallel import checkpoint
+from eigenlens.runtime.parallel import checkpoint, even_spans
 
 _TILE_BYTES = 2**20
-_SAMPLE_ROWS = 64
+_SAMPLE_ROWS, _STRIP_COLUMNS = 64, 8192
 # A float32 running sum is emptied into a float64 one after this many tiles.
 _TILES_A_SUM = 32
 # Products of numbers within ±128, summed over this many rows, stay within 2^24: exact in float32.
@@ -50,6 +50,14 @@ class DenseBlock(Block):
         """Whether the values lie column by column, as in Fortran order."""
         down, across = self.values.strides
         return bool(abs(down) < abs(across))
+
+    def strips(self) -> list[Block]:
+        count, columns = self.values.shape
+        width = max(_STRIP_COLUMNS, 2**18 // max(count, 1))
+        if columns < 2 * width or self.shift is not None:
+            return [self]
+        spans = even_spans(columns, columns // width)
+        return [DenseBlock(self.values[:, span], self.weights, self.span) for span in spans]
 
     def _height(self, dtype: DType, least: int) -> int:
         """Rows in a tile that stays in cache, but is at least `least` rows high."""

@@ -17,6 +17,8 @@ _DENSE_STEPS, _SPARSE_STEPS, _STEPS_A_BLOCK = 9, 14, 4
 _REDUCTION_SHARE = 0.28
 # Over fewer rows, the errors of 16-bit integers seldom average out enough even for float32.
 _INT16_LENGTH = 12_000
+# Beyond this size their sums leave the cache.
+_INT16_CACHED = 2048
 LEAST_KRYLOV = _DENSE_STEPS * (costs.PASS + costs.ITERATION)
 
 
@@ -101,7 +103,7 @@ class Costs:
         double = result_dtype(profile.dtype) == DOUBLE
         finish = 10 * costs.PASS + self.product(count or dim, DOUBLE)
         if precision == INT16:
-            time += costs.numba_load()
+            time += costs.numba_load() + (time / 3 if dim > _INT16_CACHED else 0)
             if not self.exact and (double or self.length < _INT16_LENGTH):
                 time += finish + (solving if double else 0)
         elif precision == SINGLE and not self.exact:
