@@ -65,6 +65,7 @@ COMMAND_CASES = [
     CommandCase("csv-small", (150, 4), 2, most_seconds=1),
     CommandCase("csv-200mb", (415_000, 50), 10, ratio=3),
     CommandCase("csv-wide", (1_050, 20_000), 10),
+    CommandCase("csv-genes", (50, 200_000), 5, most_seconds=3),
     CommandCase("csv-decimal-commas", (415_000, 50), 10, ";", ","),
 ]
 

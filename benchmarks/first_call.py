@@ -23,6 +23,7 @@ print(time.perf_counter() - start)
 """
 DATA = {
     "dense, 2,000 x 100": "rng.random((2000, 100))",
+    "dense, 200,000 x 500": "rng.random((200_000, 500), np.float32)",
     "sparse, 100,000 entries": "sp.random_array((5000, 2000), density=0.01, rng=rng).tocsr()",
     "sparse, 2M entries": "sp.random_array((40_000, 10_000), density=0.005, rng=rng).tocsr()",
 }

@@ -37,7 +37,9 @@ class Matrix:
     def draw(cls, rng, most_cells, most_work, shapes=SHAPES, containers=CONTAINERS, least=100):
         """`most_work` limits rows x columns x their minimum, which the slowest peers pay for."""
         shape, container = rng.choice(shapes), rng.choice(containers)
-        for _ in count():
+        for tries in count(1):
+            if not tries % 1000:  # A wide frame may have no such size.
+                shape = rng.choice(shapes)
             cells = log_uniform(rng, least, most_cells)
             ratio = rng.uniform(1, 4) if shape == "square" else log_uniform(rng, 4, cells / 9)
             short = max(3, round((cells / ratio) ** 0.5))
