@@ -94,7 +94,7 @@ def signs_of(axes: Array, near_tie: float) -> Array:
     Entries within the share `near_tie` of the largest count as equal, and the first one decides.
     """
     highest, lowest = np.maximum.reduce(axes, 1), -np.minimum.reduce(axes, 1)
-    signs = np.sign(highest - lowest, dtype=DOUBLE)
+    signs: Array = np.sign(highest - lowest, dtype=DOUBLE)
     least = np.maximum(highest, lowest) * (1 - near_tie)
     for row in (np.minimum(highest, lowest) >= least).nonzero()[0]:
         signs[row] = np.sign(axes[row, (np.abs(axes[row]) >= least[row]).argmax()])
