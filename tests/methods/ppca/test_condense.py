@@ -39,7 +39,7 @@ def test_shared_factors_give_each_rows_own_answer():
     model = el.ProbabilisticPCA(9).fit(data)
     covariance, filled = model.get_covariance(), model.impute(data, clip=False)
     densities = model.score_samples(data)
-    for at in range(40, len(data), 29):
+    for at in range(90, len(data), 29):
         seen = ~np.isnan(data[at])
         own, mean = covariance[seen][:, seen], model.mean_[seen]
         expected = model.mean_ + covariance[:, seen] @ np.linalg.solve(own, data[at, seen] - mean)

@@ -22,7 +22,7 @@ def _key(name: str) -> str | float:
 
 def find(names: Sequence[str], wanted: Sequence[str]) -> list[int | None]:
     """Where each wanted name stands: as spelt, or else as the only name that folds alike."""
-    if not wanted:
+    if not len(wanted):
         return []
     exact = {name: index for index, name in enumerate(names)}
     found = [exact.get(name) for name in wanted]
