@@ -16,8 +16,8 @@ from eigenlens.readers.cells import NumberColumns
 from eigenlens.readers.numerals import shows_decimal_mark
 from eigenlens.readers.wide import parse_wide
 
-# From this many columns on, the numbers are parsed as one matrix.
-WIDE = 3000
+# With so many columns and so few rows, a frame's cost for each column outweighs that of its cells.
+WIDE, _FEW_ROWS = 3000, 300
 
 
 class Records:
@@ -96,7 +96,7 @@ class Parser:
         lines, offset = records.reader.line_num, records.file.tell()
         strings = [False] * len(self.typed)
         decimal_points = self.mark == "." or not (self.mark or self.doubts_points)
-        if self.regular and len(strings) >= WIDE:
+        if self.regular and len(strings) >= WIDE and data.count(b"\n") <= _FEW_ROWS:
             rows, mark = _lines(data, offset)[:height], "." if decimal_points else self.mark
             with suppress(pl.exceptions.PolarsError):
                 if rows and (
