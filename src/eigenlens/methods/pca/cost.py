@@ -101,18 +101,23 @@ class Costs:
             )
         solving = self._solving(count)
         double = result_dtype(profile.dtype) == DOUBLE
-        finish = 10 * costs.PASS + self.product(count or dim, DOUBLE)
         if precision == INT16:
             time += costs.numba_load() + (time / 3 if dim > _INT16_CACHED else 0)
             if not self.exact and (double or self.length < _INT16_LENGTH):
-                time += finish + (solving if double else 0)
+                time += self._finishing(count) + (solving if double else 0)
         elif precision == SINGLE and not self.exact:
-            time += profile.entries * costs.CONVERT_ENTRY + (finish if double else 0)
+            time += profile.entries * costs.CONVERT_ENTRY + (
+                self._finishing(count) if double else 0
+            )
         elif precision == DOUBLE and profile.dtype != DOUBLE:
             time += profile.entries * costs.CONVERT_ENTRY
         if precision == INT16 and (self.transposed or not double):
             time += profile.entries * costs.CONVERT_ENTRY
         return time + costs.FORMED_FINISH * dim**2 + solving
+
+    def _finishing(self, count: int | None) -> float:
+        """The float64 pass that measures the eigenpairs of a coarsely formed operator."""
+        return 10 * costs.PASS + self.product(count or self.dim, DOUBLE)
 
     def _solving(self, count: int | None) -> float:
         """Finding `count` eigenpairs of the formed operator, or all."""
